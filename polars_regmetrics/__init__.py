@@ -1,0 +1,121 @@
+"""Regression metrics for Polars. Importing the package registers `pl.Expr.reg`."""
+
+from polars_regmetrics import datasets
+from polars_regmetrics.core.metric import Metric, metric
+from polars_regmetrics.core.sample import Sample
+from polars_regmetrics.metrics.correlation import ccc, pearson_r, spearman_r
+from polars_regmetrics.metrics.criteria import aic, aicc, bic
+from polars_regmetrics.metrics.descriptive import actual_mean, count, predicted_mean, ssr, sst
+from polars_regmetrics.metrics.deviance import (
+    d2_absolute_error,
+    d2_pinball,
+    d2_tweedie,
+    gamma_deviance,
+    pinball,
+    poisson_deviance,
+    tweedie_deviance,
+)
+from polars_regmetrics.metrics.error import (
+    bias,
+    error_quantile,
+    huber,
+    log_cosh,
+    mae,
+    max_error,
+    median_ae,
+    mse,
+    rmse,
+    sse,
+    within,
+)
+from polars_regmetrics.metrics.fit import adj_r2, explained_variance, multiple_r, r2
+from polars_regmetrics.metrics.probability import (
+    accuracy,
+    brier,
+    f1,
+    log_loss,
+    precision,
+    recall,
+    roc_auc,
+    specificity,
+)
+from polars_regmetrics.metrics.relative import mape, median_ape, msle, rmsle, smape, wape
+from polars_regmetrics.metrics.summary import SUMMARY, summary
+from polars_regmetrics.metrics.yardstick import mase, rmsse, skill
+from polars_regmetrics.namespace import RegNamespace
+from polars_regmetrics.tables.calibration import calibration
+from polars_regmetrics.tables.catalogue import catalogue
+from polars_regmetrics.tables.compare import compare
+from polars_regmetrics.tables.cutpoints import cutpoints
+from polars_regmetrics.tables.evaluate import evaluate
+from polars_regmetrics.tables.histogram import error_histogram
+from polars_regmetrics.tables.state import accumulate, finalize, merge
+
+__all__ = [
+    "SUMMARY",
+    "Metric",
+    "RegNamespace",
+    "Sample",
+    "accumulate",
+    "accuracy",
+    "actual_mean",
+    "adj_r2",
+    "aic",
+    "aicc",
+    "bias",
+    "bic",
+    "brier",
+    "calibration",
+    "catalogue",
+    "ccc",
+    "compare",
+    "count",
+    "cutpoints",
+    "d2_absolute_error",
+    "d2_pinball",
+    "d2_tweedie",
+    "datasets",
+    "error_histogram",
+    "error_quantile",
+    "evaluate",
+    "explained_variance",
+    "f1",
+    "finalize",
+    "gamma_deviance",
+    "huber",
+    "log_cosh",
+    "log_loss",
+    "mae",
+    "mape",
+    "mase",
+    "max_error",
+    "median_ae",
+    "median_ape",
+    "merge",
+    "metric",
+    "mse",
+    "msle",
+    "multiple_r",
+    "pearson_r",
+    "pinball",
+    "poisson_deviance",
+    "precision",
+    "predicted_mean",
+    "r2",
+    "recall",
+    "rmse",
+    "rmsle",
+    "rmsse",
+    "roc_auc",
+    "skill",
+    "smape",
+    "spearman_r",
+    "specificity",
+    "sse",
+    "ssr",
+    "sst",
+    "summary",
+    "tweedie_deviance",
+    "wape",
+    "within",
+]

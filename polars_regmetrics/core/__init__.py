@@ -1,0 +1,1 @@
+"""What every metric shares: its sample, its statistics and the rules for dirty data."""

@@ -1,0 +1,148 @@
+"""The words of a `Sample` as Polars aggregations over rows.
+
+No word puts one aggregation inside another, bar those that sort, so they all stream.
+"""
+
+import math
+import sys
+
+import polars as pl
+
+from polars_regmetrics.core import order
+from polars_regmetrics.core.rows import Rows, Share
+from polars_regmetrics.core.terms import base_of_square
+
+# A weighted variance is NaN unless it is this many times its estimated rounding error.
+_SAFETY = 2000
+
+
+def streaming_covariance(
+    a: pl.Expr, b: pl.Expr, weight: pl.Expr, share: Share
+) -> tuple[pl.Expr, pl.Expr]:
+    """cov(w·a, b) and cov(w, b). The first less ā times the second is Σw(a − ā)(b − b̄) / n."""
+    # Adding 0·a gives both the same chunks, hence the same rounding, which then cancels.
+    return pl.cov(share(weight * a), b, ddof=0), pl.cov(share(weight + 0 * a), b, ddof=0)
+
+
+class Aggregates:
+    """A `Reducer` for one expression. Every aggregation passes through `bind`."""
+
+    def __init__(self, rows: Rows, bind: Share, *, may_slide: bool = True) -> None:
+        self._rows = rows
+        self._bind = bind
+        self._may_slide = may_slide
+
+    def count(self) -> pl.Expr:
+        return self._bind(self._rows.counts.sum()).cast(pl.Float64)
+
+    def total_weight(self) -> pl.Expr:
+        weight = self._rows.weight
+        return self.count() if weight is None else self._bind(weight.sum())
+
+    def sum_log_weights(self) -> pl.Expr:
+        weight = self._rows.weight
+        return pl.lit(0.0) if weight is None else self._bind(weight.log().sum())
+
+    def sum(self, term: pl.Expr) -> pl.Expr:
+        # A sliding sum keeps a residue of the rows that have left the window; a count does not.
+        any_nonzero = self._bind((self._rows.counts & (term != 0)).sum()) > 0
+        return pl.when(any_nonzero).then(self._total(term)).otherwise(0.0)
+
+    def mean(self, term: pl.Expr) -> pl.Expr:
+        rows = self._rows
+        if rows.weight is None:
+            square = self._mean_square(term)
+            return self._bind(rows.keep(term).mean()) if square is None else square
+        mean = self._total(term) / self._weight(term)
+        return pl.when(self._covered(term) > 0).then(mean) if rows.subsets else mean
+
+    def covariance(self, a: pl.Expr, b: pl.Expr) -> pl.Expr:
+        rows, bind = self._rows, self._bind
+        a, b = rows.pair(a, b)
+        if rows.weight is None:
+            kept = rows.keep(a)
+            return bind(kept.var(ddof=0) if a is b else pl.cov(kept, rows.keep(b), ddof=0))
+        product, correction = streaming_covariance(
+            a.cast(pl.Float64), rows.keep(b), rows.weight, rows.share
+        )
+        mean = self.mean(a)
+        value = (bind(product) - mean * bind(correction)) / self._mean_weight(a)
+        scale = value if a is b else (self.covariance(a, a) * self.covariance(b, b)).sqrt()
+        spread = self.max(b) - self.min(b)
+        noise = sys.float_info.epsilon * mean.abs() * spread * self._concentration(a)
+        return (
+            pl.when(spread == 0)
+            .then(0.0)
+            .when((scale >= _SAFETY * noise) & scale.is_not_nan())
+            .then(value)
+            .when(spread.is_not_null())
+            .then(math.nan)
+        )
+
+    def min(self, term: pl.Expr) -> pl.Expr:
+        return self._bind(self._rows.keep(term).nan_min())
+
+    def max(self, term: pl.Expr) -> pl.Expr:
+        return self._bind(self._rows.keep(term).nan_max())
+
+    def quantile(self, term: pl.Expr, share: float) -> pl.Expr:
+        return self._bind(order.quantile(self._rows.keep(term), self._weight_under(term), share))
+
+    def rank(self, term: pl.Expr) -> pl.Expr:
+        return order.rank(self._rows.keep(term), self._weight_under(term))
+
+    def rank_correlation(self, a: pl.Expr, b: pl.Expr) -> pl.Expr:
+        rows = self._rows
+        a, b = rows.pair(a, b)
+        weight = self._weight_under(a)
+        if weight is None:
+            return self._bind(pl.corr(rows.keep(a), rows.keep(b), method="spearman"))
+        a, b = self.rank(a) - 0.5, self.rank(b) - 0.5
+        spread = self._bind((weight * a**2).sum() * (weight * b**2).sum())
+        return self._bind((weight * a * b).sum()) / spread.sqrt()
+
+    def best_constant(self, statistic: pl.Expr) -> pl.Expr:
+        return statistic
+
+    def guard(self, value: pl.Expr, faults: list[pl.Expr]) -> pl.Expr:
+        invalid = self._bind(self._rows.invalid(faults).any())
+        return pl.when(invalid).then(math.nan).when(self.count() > 0).then(value)
+
+    def _total(self, term: pl.Expr) -> pl.Expr:
+        square = self._mean_square(term)
+        if square is None:
+            return self._bind(self._rows.weighted(term).sum())
+        return square * self._covered(term)
+
+    def _mean_square(self, term: pl.Expr) -> pl.Expr | None:
+        """The plain mean of weight × term, if the term is a square.
+
+        In `rolling`, a mean of squares stays wrong after huge values have left the window, while
+        a variance recovers.
+        """
+        rows = self._rows
+        base = base_of_square(term) if self._may_slide else None
+        if base is None:
+            return None
+        size = base.cast(pl.Float64).abs()
+        size = rows.keep(size) if rows.weight is None else rows.weight.sqrt() * size
+        # The variance of an infinity is NaN, but the mean of its square is not.
+        spread = self._bind(size.var(ddof=0)).replace(math.nan, math.inf)
+        return spread + self._bind(size.mean()) ** 2
+
+    def _covered(self, term: pl.Expr) -> pl.Expr:
+        return self._bind(self._rows.keep(term).count()) if self._rows.subsets else self.count()
+
+    def _weight_under(self, term: pl.Expr) -> pl.Expr | None:
+        return None if self._rows.weight is None else self._rows.weight_under(term)
+
+    def _weight(self, term: pl.Expr) -> pl.Expr:
+        return self._bind(self._rows.weight_under(term).sum())
+
+    def _mean_weight(self, term: pl.Expr) -> pl.Expr:
+        return self._weight(term) / self._covered(term)
+
+    def _concentration(self, term: pl.Expr) -> pl.Expr:
+        """How much of the rounding in the products w·a survives their averaging."""
+        largest = self._bind(self._rows.weight_under(term).max())
+        return (largest / self._mean_weight(term)).sqrt()

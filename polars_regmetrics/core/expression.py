@@ -1,0 +1,121 @@
+"""Metrics as single aggregating expressions."""
+
+from collections.abc import Mapping, Sequence
+
+import polars as pl
+
+from polars_regmetrics.core.aggregates import Aggregates
+from polars_regmetrics.core.inputs import IntoColumn, refusing_non_numeric, to_expr
+from polars_regmetrics.core.recipe import Recipe
+from polars_regmetrics.core.rows import Rows, Share, UnmaskedRows, unshared
+
+
+class _Binding:
+    """Computes each distinct aggregation once, however often the formulas refer to it.
+
+    An eager query shares nothing by itself. So the aggregations go into a one-element list of a
+    struct, and the formulas run on that element; unlike `struct.with_fields`, this streams.
+    """
+
+    def __init__(self) -> None:
+        self._fields: dict[object, pl.Expr] = {}
+        self._aggregations: list[pl.Expr] = []
+
+    def bind(self, aggregation: pl.Expr) -> pl.Expr:
+        key = aggregation.meta
+        if (field := self._fields.get(key)) is None:
+            name = str(len(self._aggregations))
+            self._aggregations.append(aggregation.alias(name))
+            field = self._fields[key] = pl.element().struct.field(name)
+        return field
+
+    def evaluate(self, formula: pl.Expr) -> pl.Expr:
+        return pl.concat_list(pl.struct(self._aggregations)).list.eval(formula).list.first()
+
+
+def aggregate(
+    recipe: Recipe, inputs: Sequence[pl.Expr], weight: pl.Expr | None, *, several: bool = False
+) -> pl.Expr:
+    """The value of one recipe over Float64 inputs, which expand to `several` columns or to one."""
+    if recipe.plain and weight is None:
+        reducer = Aggregates(UnmaskedRows(inputs, None), unshared)
+        return recipe.apply(reducer, inputs, guarded=False)
+    if recipe.nested or several:  # a struct would swallow all of a selector's columns
+        return _formula(recipe, inputs, weight, unshared)
+    binding = _Binding()
+    return binding.evaluate(_formula(recipe, inputs, weight, binding.bind))
+
+
+class Call:
+    """The arguments of one call of a metric, or of a summary of several."""
+
+    def __init__(
+        self,
+        recipes: Mapping[str, Recipe],
+        actual: IntoColumn,
+        predicted: IntoColumn,
+        weight: IntoColumn | None,
+    ) -> None:
+        self._recipes = recipes
+        given = [to_expr(predicted, "predicted"), to_expr(actual, "actual")]
+        further = {
+            name: [to_expr(column, f"the column option of {name}") for column in recipe.columns]
+            for name, recipe in recipes.items()
+        }
+        weights = [] if weight is None else [to_expr(weight, "weight")]
+        self._given = [*given, *weights, *(c for columns in further.values() for c in columns)]
+        self._several = next((c for c in self._given if c.meta.has_multiple_outputs()), None)
+        if self._several is None and all(column.meta.is_scalar() for column in given):
+            given[1] = pl.repeat(given[1], pl.len())  # or Polars would see one row
+        self._weight = weights[0].cast(pl.Float64) if weights else None
+        self._inputs = {
+            name: [column.cast(pl.Float64) for column in (given[1], given[0], *columns)]
+            for name, columns in further.items()
+        }
+
+    def value(self, name: str) -> pl.Expr:
+        """One metric, named after itself."""
+        return self._named(name, refusing_non_numeric(self._value(name), self._given))
+
+    def struct(self) -> pl.Expr:
+        """All the metrics as the fields of a struct."""
+        recipes = self._recipes
+        if self._several is not None or any(recipe.nested for recipe in recipes.values()):
+            fields = pl.struct(self._named(name, self._value(name)) for name in recipes)
+        else:
+            binding = _Binding()
+            values = (
+                _formula(recipe, self._inputs[name], self._weight, binding.bind)
+                .cast(recipe.dtype)
+                .alias(name)
+                for name, recipe in recipes.items()
+            )
+            fields = binding.evaluate(pl.struct(values))
+        return refusing_non_numeric(fields, self._given)
+
+    def _value(self, name: str) -> pl.Expr:
+        recipe, several = self._recipes[name], self._several is not None
+        if several and recipe.flattens:
+            raise ValueError(
+                f"{name} uses a horizontal function, which would mix several prediction columns;"
+                " pass one column at a time, or use evaluate()"
+            )
+        return aggregate(recipe, self._inputs[name], self._weight, several=several).cast(
+            recipe.dtype
+        )
+
+    def _named(self, name: str, value: pl.Expr) -> pl.Expr:
+        if self._several is None:
+            return value.alias(name)
+        # The branch that is never taken lends each result the name of its column.
+        lender = self._several.null_count().cast(self._recipes[name].dtype)
+        return pl.when(False).then(lender).otherwise(value).name.suffix(f"_{name}")
+
+
+def _formula(
+    recipe: Recipe, inputs: Sequence[pl.Expr], weight: pl.Expr | None, bind: Share
+) -> pl.Expr:
+    rows = Rows(inputs, weight, subsets=recipe.subsets)
+    if recipe.peeks:
+        inputs = [rows.keep(column) for column in inputs]
+    return recipe.apply(Aggregates(rows, bind, may_slide=not recipe.nested), inputs)

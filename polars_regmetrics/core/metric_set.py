@@ -1,0 +1,48 @@
+"""The `metrics` argument of summaries and tables."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeAlias
+
+from polars_regmetrics.core.checks import check_distinct
+from polars_regmetrics.core.inputs import IntoColumn
+from polars_regmetrics.core.metric import Metric, find
+
+IntoMetric: TypeAlias = str | Metric[...]
+IntoMetrics: TypeAlias = IntoMetric | Iterable[IntoMetric] | Mapping[str, IntoMetric]
+MetricSet: TypeAlias = dict[str, Metric[...]]
+
+_SIZED = ("adj_r2", "aic", "aicc", "bic")
+
+
+def resolve_metrics(
+    metrics: IntoMetrics | None, default: Sequence[str], n_features: IntoColumn | None = None
+) -> MetricSet:
+    """Metrics by output name, each with all its options set."""
+    if metrics is None:
+        metrics = [*default, *(() if n_features is None else _SIZED)]
+    if isinstance(metrics, Mapping):
+        named = [(name, _resolve(entry, n_features)) for name, entry in metrics.items()]
+    else:
+        entries = [metrics] if isinstance(metrics, str | Metric) else metrics
+        named = [(m.name, m) for m in (_resolve(entry, n_features) for entry in entries)]
+    if not named:
+        raise ValueError("metrics is empty; name at least one, or leave it out for the defaults")
+    check_distinct(
+        (name for name, _ in named), "give metrics as a mapping from column name to metric"
+    )
+    return dict(named)
+
+
+def _resolve(entry: object, n_features: IntoColumn | None) -> Metric[...]:
+    metric = find(entry) if isinstance(entry, str) else entry
+    if not isinstance(metric, Metric):
+        raise TypeError(
+            f"metrics takes names and metric objects such as rm.mae, not {type(entry).__name__};"
+            " a function becomes a metric with @rm.metric"
+        )
+    if n_features is not None and "n_features" in metric.missing_options:
+        metric = metric.with_options(n_features=n_features)
+    for option in metric.missing_options:
+        how = "" if option == "n_features" else f" as rm.{metric.name}.with_options({option}=...)"
+        raise ValueError(f"{metric.name} needs {option}; pass it{how or ' as n_features=...'}")
+    return metric

@@ -1,0 +1,55 @@
+"""Weighted quantiles and ranks. Terms are null, and sort last, where a row does not count."""
+
+import sys
+
+import polars as pl
+
+# Shares such as 0.1 are not exact, so a running sum this near its target has reached it.
+_SLACK = 8 * sys.float_info.epsilon
+
+
+def quantile(term: pl.Expr, weight: pl.Expr | None, share: float) -> pl.Expr:
+    """The averaged inverted CDF."""
+    if share in (0, 1):
+        return term.max() if share else term.min()
+    below, above = share * (1 - _SLACK), min(share * (1 + _SLACK), 1)
+    if weight is None:
+        if share == 0.5:
+            return term.median()
+        return term.quantile(below, "equiprobable") / 2 + term.quantile(above, "equiprobable") / 2
+    reached = pl.element()
+    passed = (
+        (reached < below * reached.last()).sum().append((reached <= above * reached.last()).sum())
+    )
+    positions = (
+        _running_shares(weight.gather(term.arg_sort(nulls_last=True)).drop_nulls())
+        .list.eval(passed.cast(pl.Int64).clip(upper_bound=reached.len().cast(pl.Int64) - 1))
+        .explode()
+    )
+    return term.sort(nulls_last=True).gather(positions, null_on_oob=True).mean()
+
+
+def weight_below(term: pl.Expr, weight: pl.Expr) -> pl.Expr:
+    """For each row, the weight of the rows with a smaller term, plus half that of its ties."""
+    running = weight.gather(term.arg_sort(nulls_last=True)).cum_sum()
+    before = running.shift(fill_value=0.0).gather(term.rank("min") - 1)
+    return (before + running.gather(term.rank("max") - 1)) / 2
+
+
+def rank(term: pl.Expr, weight: pl.Expr | None) -> pl.Expr:
+    """Average ranks, as shares between 0 and 1."""
+    if weight is None:
+        return (term.rank() - 0.5) / term.count()
+    return weight_below(term, weight) / weight.sum()
+
+
+def _running_shares(weight: pl.Expr) -> pl.Expr:
+    """A list of the running sum, rescaled, with an error that does not grow with its length."""
+    value = pl.element()
+    # Whole parts below 2⁵³ add up exactly; what the fractions lose is too small to matter.
+    whole = value.floor()
+    return (
+        weight.implode()
+        .list.eval(value / value.sum() * 2.0**52)
+        .list.eval(whole.cum_sum() + (value - whole).cum_sum())
+    )

@@ -1,0 +1,1 @@
+"""The formulas, a file per family. Importing a family registers its metrics."""

@@ -1,0 +1,67 @@
+"""How closely the prediction and the actual move together."""
+
+import polars as pl
+
+from polars_regmetrics.core.metric import metric
+from polars_regmetrics.core.sample import Sample
+from polars_regmetrics.metrics.shared import nonzero
+
+
+@metric(direction="maximize", range=(-1, 1))
+def pearson_r(s: Sample) -> pl.Expr:
+    """Pearson's correlation: `Cov(actual, predicted) / √(Var(actual)·Var(predicted))`.
+
+    It is null where either is constant.
+
+    >>> df = pl.DataFrame({"y": [3.0, -0.5, 2, 7], "pred": [2.5, 0, 2, 8]})
+    >>> df.select(pl.col("y").reg.pearson_r("pred"))
+    shape: (1, 1)
+    ┌───────────┐
+    │ pearson_r │
+    │ ---       │
+    │ f64       │
+    ╞═══════════╡
+    │ 0.98487   │
+    └───────────┘
+    """
+    spread = s.variance(s.actual).sqrt() * s.variance(s.predicted).sqrt()
+    return (s.covariance(s.actual, s.predicted) / nonzero(spread)).clip(-1, 1)
+
+
+@metric(direction="maximize", range=(-1, 1))
+def spearman_r(s: Sample) -> pl.Expr:
+    """Spearman's correlation: `pearson_r` of the ranks, with average ranks for ties.
+
+    >>> df = pl.DataFrame({"y": [3.0, -0.5, 2, 7], "pred": [2.5, 0, 2, 8]})
+    >>> df.select(pl.col("y").reg.spearman_r("pred"))
+    shape: (1, 1)
+    ┌────────────┐
+    │ spearman_r │
+    │ ---        │
+    │ f64        │
+    ╞════════════╡
+    │ 1.0        │
+    └────────────┘
+    """
+    return s.rank_correlation(s.actual, s.predicted).clip(-1, 1)
+
+
+@metric(direction="maximize", range=(-1, 1))
+def ccc(s: Sample) -> pl.Expr:
+    """Lin's concordance correlation: `2·Cov / (Var(actual) + Var(predicted) + bias²)`.
+
+    It uses population moments, and is null where the actual is constant.
+
+    >>> df = pl.DataFrame({"y": [3.0, -0.5, 2, 7], "pred": [2.5, 0, 2, 8]})
+    >>> df.select(pl.col("y").reg.ccc("pred"))
+    shape: (1, 1)
+    ┌──────────┐
+    │ ccc      │
+    │ ---      │
+    │ f64      │
+    ╞══════════╡
+    │ 0.976789 │
+    └──────────┘
+    """
+    spread = nonzero(s.variance(s.actual)) + s.variance(s.predicted) + s.mean(s.error) ** 2
+    return (2 * s.covariance(s.actual, s.predicted) / spread).clip(-1, 1)

@@ -1,0 +1,122 @@
+"""Information criteria. They are for the rows that a model was fitted on."""
+
+import math
+from typing import Literal, NamedTuple, TypeAlias, get_args
+
+import polars as pl
+
+from polars_regmetrics.core.checks import check_choice, check_flag
+from polars_regmetrics.core.inputs import IntoColumn
+from polars_regmetrics.core.metric import metric
+from polars_regmetrics.core.sample import Sample
+from polars_regmetrics.metrics.shared import model_size
+
+Convention: TypeAlias = Literal["rss", "statsmodels", "r"]
+
+
+class Likelihood(NamedTuple):
+    """A least-squares fit to `n` rows, with deviance D and `k` parameters."""
+
+    n: pl.Expr
+    deviance: pl.Expr
+    k: pl.Expr
+
+    def aic(self) -> pl.Expr:
+        return self.deviance + 2 * self.k
+
+    def aicc(self) -> pl.Expr:
+        freedom = self.n - self.k - 1
+        return pl.when(freedom > 0).then(self.aic() + 2 * self.k * (self.k + 1) / freedom)
+
+    def bic(self) -> pl.Expr:
+        return self.deviance + self.k * self.n.log()
+
+
+def likelihood(
+    n: pl.Expr,
+    sse: pl.Expr,
+    sum_log_weights: pl.Expr,
+    coefficients: pl.Expr,
+    convention: Convention,
+) -> Likelihood:
+    check_choice("convention", convention, get_args(Convention))
+    deviance = n * (sse / n).log()
+    if convention != "rss":
+        deviance += n * (math.log(2 * math.pi) + 1) - sum_log_weights
+    # R also counts the variance of the errors as a parameter.
+    return Likelihood(n, deviance, coefficients + 1 if convention == "r" else coefficients)
+
+
+@metric(direction="minimize")
+def aic(
+    s: Sample, *, n_features: IntoColumn, intercept: bool = True, convention: Convention = "rss"
+) -> pl.Expr:
+    """Akaike's information criterion: `D + 2k`.
+
+    For the rows that the model was fitted on. `convention` sets D and k: "rss" as in R's
+    `step()`, "statsmodels", or "r" as in R's `AIC()`.
+
+    >>> df = pl.DataFrame({"y": [3.0, -0.5, 2, 7], "pred": [2.5, 0, 2, 8]})
+    >>> df.select(pl.col("y").reg.aic("pred", n_features=1))
+    shape: (1, 1)
+    ┌──────────┐
+    │ aic      │
+    │ ---      │
+    │ f64      │
+    ╞══════════╡
+    │ 0.076683 │
+    └──────────┘
+    """
+    return _fit(s, n_features, intercept, convention).aic()
+
+
+@metric(direction="minimize")
+def aicc(
+    s: Sample, *, n_features: IntoColumn, intercept: bool = True, convention: Convention = "rss"
+) -> pl.Expr:
+    """AIC for small samples: `AIC + 2k(k + 1)/(n − k − 1)`, null unless n − k − 1 > 0.
+
+    For the rows that the model was fitted on. `convention` sets D and k: "rss" as in R's
+    `step()`, "statsmodels", or "r" as in R's `AIC()`.
+
+    >>> df = pl.DataFrame({"y": [3.0, -0.5, 2, 7], "pred": [2.5, 0, 2, 8]})
+    >>> df.select(pl.col("y").reg.aicc("pred", n_features=1))
+    shape: (1, 1)
+    ┌───────────┐
+    │ aicc      │
+    │ ---       │
+    │ f64       │
+    ╞═══════════╡
+    │ 12.076683 │
+    └───────────┘
+    """
+    return _fit(s, n_features, intercept, convention).aicc()
+
+
+@metric(direction="minimize")
+def bic(
+    s: Sample, *, n_features: IntoColumn, intercept: bool = True, convention: Convention = "rss"
+) -> pl.Expr:
+    """Bayesian information criterion: `D + k ln n`.
+
+    For the rows that the model was fitted on. `convention` sets D and k: "rss" as in R's
+    `step()`, "statsmodels", or "r" as in R's `AIC()`.
+
+    >>> df = pl.DataFrame({"y": [3.0, -0.5, 2, 7], "pred": [2.5, 0, 2, 8]})
+    >>> df.select(pl.col("y").reg.bic("pred", n_features=1))
+    shape: (1, 1)
+    ┌───────────┐
+    │ bic       │
+    │ ---       │
+    │ f64       │
+    ╞═══════════╡
+    │ -1.150728 │
+    └───────────┘
+    """
+    return _fit(s, n_features, intercept, convention).bic()
+
+
+def _fit(s: Sample, n_features: IntoColumn, intercept: bool, convention: Convention) -> Likelihood:
+    check_flag("intercept", intercept)
+    coefficients = model_size(s, n_features) + int(intercept)
+    return likelihood(s.count(), s.sum(s.error**2), s.sum_log_weights(), coefficients, convention)

@@ -1,0 +1,88 @@
+"""How much of the actual the model explains. All are null where the actual is constant."""
+
+import polars as pl
+
+from polars_regmetrics.core.inputs import IntoColumn
+from polars_regmetrics.core.metric import metric
+from polars_regmetrics.core.sample import Sample
+from polars_regmetrics.metrics.shared import SCORE, SHARE, explained, model_size
+
+
+@metric(direction="maximize", range=SCORE)
+def r2(s: Sample) -> pl.Expr:
+    """Coefficient of determination: `1 − SSE/SST`.
+
+    >>> df = pl.DataFrame({"y": [3.0, -0.5, 2, 7], "pred": [2.5, 0, 2, 8]})
+    >>> df.select(pl.col("y").reg.r2("pred"))
+    shape: (1, 1)
+    ┌──────────┐
+    │ r2       │
+    │ ---      │
+    │ f64      │
+    ╞══════════╡
+    │ 0.948608 │
+    └──────────┘
+    """
+    return explained(s.mean(s.error**2), s.variance(s.actual))
+
+
+@metric(direction="maximize", range=SHARE)
+def multiple_r(s: Sample) -> pl.Expr:
+    """Multiple correlation: `√R²`, null where R² is negative.
+
+    >>> df = pl.DataFrame({"y": [3.0, -0.5, 2, 7], "pred": [2.5, 0, 2, 8]})
+    >>> df.select(pl.col("y").reg.multiple_r("pred"))
+    shape: (1, 1)
+    ┌────────────┐
+    │ multiple_r │
+    │ ---        │
+    │ f64        │
+    ╞════════════╡
+    │ 0.973965   │
+    └────────────┘
+    """
+    score = r2.formula(s)
+    return pl.when(score >= 0).then(score.sqrt())
+
+
+@metric(direction="maximize", range=SCORE)
+def explained_variance(s: Sample) -> pl.Expr:
+    """Explained variance: `1 − Var(e)/Var(actual)`. Unlike R², it forgives a bias.
+
+    >>> df = pl.DataFrame({"y": [3.0, -0.5, 2, 7], "pred": [2.5, 0, 2, 8]})
+    >>> df.select(pl.col("y").reg.explained_variance("pred"))
+    shape: (1, 1)
+    ┌────────────────────┐
+    │ explained_variance │
+    │ ---                │
+    │ f64                │
+    ╞════════════════════╡
+    │ 0.957173           │
+    └────────────────────┘
+    """
+    return explained(s.variance(s.error), s.variance(s.actual))
+
+
+@metric(direction="maximize", range=SCORE)
+def adj_r2(s: Sample, *, n_features: IntoColumn) -> pl.Expr:
+    """Adjusted R²: `1 − (1 − R²)(n − 1)/(n − p − 1)`, with p = `n_features`.
+
+    It is null unless n − p − 1 > 0.
+
+    >>> df = pl.DataFrame({"y": [3.0, -0.5, 2, 7], "pred": [2.5, 0, 2, 8]})
+    >>> df.select(pl.col("y").reg.adj_r2("pred", n_features=1))
+    shape: (1, 1)
+    ┌──────────┐
+    │ adj_r2   │
+    │ ---      │
+    │ f64      │
+    ╞══════════╡
+    │ 0.922912 │
+    └──────────┘
+    """
+    return adjusted(r2.formula(s), s.count(), model_size(s, n_features))
+
+
+def adjusted(r2: pl.Expr, n: pl.Expr, n_features: pl.Expr) -> pl.Expr:
+    freedom = n - n_features - 1
+    return pl.when(freedom > 0).then(1 - (1 - r2) * (n - 1) / freedom)

@@ -1,0 +1,51 @@
+"""Many metrics in one struct."""
+
+import polars as pl
+
+from polars_regmetrics.core.expression import Call
+from polars_regmetrics.core.inputs import IntoColumn
+from polars_regmetrics.core.metric_set import IntoMetrics, resolve_metrics
+
+SUMMARY = [
+    "count",
+    "actual_mean",
+    "predicted_mean",
+    "sse",
+    "ssr",
+    "sst",
+    "mse",
+    "rmse",
+    "mae",
+    "mape",
+    "r2",
+    "multiple_r",
+    "explained_variance",
+]
+
+
+def summary(
+    actual: IntoColumn,
+    predicted: IntoColumn,
+    *,
+    metrics: IntoMetrics | None = None,
+    weight: IntoColumn | None = None,
+    n_features: IntoColumn | None = None,
+) -> pl.Expr:
+    """Many metrics as one struct named `summary`, sharing their statistics.
+
+    By default those of `SUMMARY`, and with `n_features` also `adj_r2`, `aic`, `aicc` and `bic`.
+
+    >>> df = pl.DataFrame({"y": [3.0, -0.5, 2, 7], "pred": [2.5, 0, 2, 8]})
+    >>> df.select(pl.col("y").reg.summary("pred", metrics=["count", "mae", "r2"])).unnest("summary")
+    shape: (1, 3)
+    ┌───────┬─────┬──────────┐
+    │ count ┆ mae ┆ r2       │
+    │ ---   ┆ --- ┆ ---      │
+    │ i64   ┆ f64 ┆ f64      │
+    ╞═══════╪═════╪══════════╡
+    │ 4     ┆ 0.5 ┆ 0.948608 │
+    └───────┴─────┴──────────┘
+    """
+    chosen = resolve_metrics(metrics, SUMMARY, n_features)
+    recipes = {name: metric.recipe for name, metric in chosen.items()}
+    return Call(recipes, actual, predicted, weight).struct().alias("summary")

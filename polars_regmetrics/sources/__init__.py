@@ -1,0 +1,33 @@
+"""Frames, Arrow objects and files as a LazyFrame."""
+
+import os
+from collections.abc import Collection, Sequence
+from typing import Any, Protocol, TypeAlias
+
+import polars as pl
+
+from polars_regmetrics.sources.files import Files
+
+
+class ArrowStream(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+class ArrowDataset(Protocol):
+    def scanner(self) -> Any: ...
+
+
+Paths: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+EagerData: TypeAlias = pl.DataFrame | Paths | ArrowStream | ArrowDataset
+Data: TypeAlias = pl.LazyFrame | EagerData
+
+
+def scan(data: object, wanted: Collection[str] | None = None) -> pl.LazyFrame:
+    """A LazyFrame with at least the `wanted` columns that exist. It may be good for one read only."""
+    if isinstance(data, pl.DataFrame | pl.LazyFrame):
+        return data.lazy()
+    if isinstance(data, str | os.PathLike | list | tuple):
+        return Files.find(data).scan()
+    from polars_regmetrics.sources.arrow import scan_arrow
+
+    return scan_arrow(data, wanted)

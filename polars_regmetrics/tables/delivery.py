@@ -1,0 +1,27 @@
+"""A LazyFrame gives a LazyFrame. Any other data gives a DataFrame."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, Concatenate, ParamSpec, Protocol, cast, overload
+
+import polars as pl
+
+from polars_regmetrics.sources import Data, EagerData
+
+P = ParamSpec("P")
+
+
+class TableFunction(Protocol[P]):
+    @overload
+    def __call__(self, data: pl.LazyFrame, *args: P.args, **kwargs: P.kwargs) -> pl.LazyFrame: ...
+    @overload
+    def __call__(self, data: EagerData, *args: P.args, **kwargs: P.kwargs) -> pl.DataFrame: ...
+
+
+def lazy_in_lazy_out(plan: Callable[Concatenate[Data, P], pl.LazyFrame]) -> TableFunction[P]:
+    @functools.wraps(plan)
+    def deliver(data: Data, *args: Any, **kwargs: Any) -> pl.DataFrame | pl.LazyFrame:
+        table = plan(data, *args, **kwargs)
+        return table if isinstance(data, pl.LazyFrame) else table.collect()
+
+    return cast(TableFunction[P], deliver)

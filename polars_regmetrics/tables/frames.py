@@ -1,0 +1,57 @@
+"""Small plan fragments that the tables share."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import polars as pl
+
+from polars_regmetrics.tables.request import LEVEL, MODEL
+
+
+def reduce_by(frame: pl.LazyFrame, keys: Sequence[str], values: Iterable[pl.Expr]) -> pl.LazyFrame:
+    return frame.group_by(keys).agg(values) if keys else frame.select(values)
+
+
+def join_on(left: pl.LazyFrame, right: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
+    """Add to each row of `left` the row of `right` for its segment. A null key is a segment."""
+    if not keys:
+        return left.join(right, how="cross")
+    return left.join(right, on=keys, how="left", nulls_equal=True)
+
+
+def sort_by(frame: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
+    return frame.sort(keys, nulls_last=True) if keys else frame
+
+
+def stack_levels(levels: Sequence[pl.LazyFrame], keys: Sequence[str]) -> pl.LazyFrame:
+    """One sorted frame from those for all keys, for all but the last, and so on."""
+    if len(levels) == 1:
+        return sort_by(levels[0], keys).with_columns(pl.lit(len(keys), pl.Int64).alias(LEVEL))
+    stacked = pl.concat(
+        [
+            frame.with_columns(pl.lit(len(keys) - dropped, pl.Int64).alias(LEVEL))
+            for dropped, frame in enumerate(levels)
+        ],
+        how="diagonal",
+    )
+    # A total comes after its parts, the part with a null key included.
+    order = [part for i, key in enumerate(keys) for part in (pl.col(LEVEL) <= i, pl.col(key))]
+    return stacked.sort(order, nulls_last=True)
+
+
+def by_model(
+    wide: pl.LazyFrame, keep: Sequence[str], models: Sequence[Mapping[str, str]]
+) -> pl.LazyFrame:
+    """A row per row and model. Each mapping says which column holds what for its model."""
+    if len(models) == 1:
+        columns = (pl.col(column).alias(name) for name, column in models[0].items())
+        return wide.select(*keep, *columns).with_columns(pl.lit(0, pl.Int32).alias(MODEL))
+    first_name: dict[tuple[str, ...], str] = {}
+    twins = {n: first_name.setdefault(tuple(m[n] for m in models), n) for n in models[0]}
+    arrays = [pl.concat_arr(columns).alias(name) for columns, name in first_name.items()]
+    indices = pl.lit(list(range(len(models))), pl.Array(pl.Int32, len(models))).alias(MODEL)
+    return (
+        wide.select(*keep, *arrays)
+        .with_columns(indices)
+        .explode(MODEL, *first_name.values())
+        .with_columns(pl.col(twin).alias(name) for name, twin in twins.items() if twin != name)
+    )

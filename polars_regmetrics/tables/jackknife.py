@@ -1,0 +1,123 @@
+"""How a metric would change without each row, or without each cluster of rows."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import polars as pl
+
+from polars_regmetrics.core.aggregates import Aggregates
+from polars_regmetrics.core.checks import check_number
+from polars_regmetrics.core.metric import Metric
+from polars_regmetrics.core.rows import Rows, unshared
+from polars_regmetrics.core.statistics import Record, Statistics
+from polars_regmetrics.tables import moments
+from polars_regmetrics.tables.frames import join_on
+from polars_regmetrics.tables.influence import INFLUENCE
+from polars_regmetrics.tables.plan import Plan, Subject
+from polars_regmetrics.tables.request import IntoKeys, Request, as_list, within
+
+
+def has_replicates(metric: Metric[...]) -> bool:
+    """Criteria belong to the very rows of a fit, and a count is no estimate."""
+    recipe = metric.recipe
+    if metric.family == "criteria" or recipe.words == ["count"]:
+        return False
+    return recipe.smooth or metric.formula in INFLUENCE
+
+
+class Units:
+    """The independent units of a sample, rows or clusters, and the confidence level."""
+
+    def __init__(self, request: Request, cluster: IntoKeys, ci: float) -> None:
+        check_number("ci", ci, 0, 1, closed=False)
+        self.request = request
+        self.alpha = 1 - ci
+        self.clusters = [
+            request.select(column, "cluster").meta.output_name()
+            for key in as_list(cluster)
+            for _, column in request.expand(key, "cluster")
+        ]
+
+    def critical_value(self, units: pl.Expr) -> pl.Expr:
+        """Student's t for a two-sided interval."""
+        return special("stdtrit", units - 1, 1 - self.alpha / 2, repeats=True)
+
+    def replicate(self, plan: Plan, subject: Subject, keys: Sequence[str]) -> pl.Expr:
+        """The metric without one unit, for `leave_out`. It is NaN where that is undefined."""
+        if subject.metric.formula in INFLUENCE:
+            value = INFLUENCE[subject.metric.formula](plan, subject, keys, bool(self.clusters))
+        elif subject.recipe.merges:
+            value = plan.formula(subject)
+        else:
+            value = plan.formula(subject, reducer=_holding_constants(plan, subject, keys))
+        return pl.when(self.counts(plan.count(subject.rows.counts))).then(value.fill_null(math.nan))
+
+    def counts(self, count: str) -> pl.Expr:
+        """Whether a unit of `leave_out` has any of the rows that this statistic counts."""
+        return pl.col(f"own {count}") > 0
+
+    def leave_out(
+        self, plan: Plan, frame: pl.LazyFrame, keys: Sequence[str]
+    ) -> tuple[pl.LazyFrame, pl.LazyFrame]:
+        """The statistics of each segment, and for each unit those of its segment without it."""
+        own = moments.of_each_row(plan.statistics)
+        if self.clusters:
+            parts = self.request.hold(plan.reduce(frame, [*keys, *self.clusters]))
+            segments = self.request.hold(moments.merged(parts, keys, plan.statistics))
+            own = {name: pl.col(name) for name in own}
+        else:
+            parts = plan.stage(frame)
+            segments = self.request.hold(plan.reduce(frame, keys))
+        parts = parts.select(*keys, *(value.alias(f"own {name}") for name, value in own.items()))
+        rest = moments.without(plan.statistics, {name: pl.col(f"own {name}") for name in own})
+        return segments, join_on(parts, segments, keys).with_columns(rest)
+
+
+def variance_factor(metric: Metric[...], units: pl.Expr) -> pl.Expr:
+    """What turns the population variance of the replicates into that of the estimate."""
+    units = pl.when(units > 1).then(units.cast(pl.Float64))
+    return units**2 / (units - 1) if metric.formula in INFLUENCE else units - 1
+
+
+def special(name: str, column: pl.Expr, *others: float | pl.Expr, repeats: bool = False) -> pl.Expr:
+    """A function of `scipy.special`, for a table's few rows. Null arguments give NaN."""
+
+    def apply(columns: Sequence[pl.Series]) -> pl.Series:
+        import numpy as np
+        import scipy.special
+
+        function: Callable[..., Any] = getattr(scipy.special, name)
+        first, *rest = (series.to_numpy() for series in columns)
+        if repeats:  # many segments have the same size, and inverting a distribution is slow
+            distinct, positions = np.unique(first, return_inverse=True)
+            return pl.Series(function(distinct, *others)[positions])
+        return pl.Series(function(first, *rest))
+
+    columns = (
+        [column]
+        if repeats
+        else [column, *(o if isinstance(o, pl.Expr) else pl.lit(o) for o in others)]
+    )
+    return pl.map_batches(
+        [c.cast(pl.Float64) for c in columns], apply, pl.Float64, is_elementwise=True
+    )
+
+
+def _holding_constants(
+    plan: Plan, subject: Subject, keys: Sequence[str]
+) -> Callable[[Rows, Record], Statistics]:
+    """A reducer for which a formula's best constants are columns, fixed at each segment's."""
+    constants: list[pl.Expr] = []
+
+    class Finder(Aggregates):
+        def best_constant(self, statistic: pl.Expr) -> pl.Expr:
+            constants.append(plan.share(within(statistic, keys)))
+            return statistic
+
+    class Holder(Statistics):
+        def best_constant(self, statistic: pl.Expr) -> pl.Expr:
+            return constants.pop(0)
+
+    subject.recipe.apply(Finder(subject.rows, unshared, may_slide=False), subject.inputs)
+    return Holder

@@ -1,0 +1,125 @@
+"""Statistics from rows, from parts, and with a part taken out."""
+
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
+
+import polars as pl
+
+from polars_regmetrics.core.aggregates import streaming_covariance
+from polars_regmetrics.core.rows import unshared
+from polars_regmetrics.core.statistics import Statistic
+from polars_regmetrics.tables.frames import reduce_by
+
+Named: TypeAlias = Mapping[str, Statistic]
+
+_PART = "part"
+_BLOCK_ROWS = 4096
+
+
+def from_rows(
+    rows: pl.LazyFrame, keys: Sequence[str], statistics: Named, weight: pl.Expr | None
+) -> pl.LazyFrame:
+    """The statistics of each segment, in one pass and flat memory.
+
+    A streaming weighted variance loses its digits when a few rows hold nearly all the weight. So
+    weighted rows are first reduced in parts for which it is accurate, and the parts are merged.
+    """
+    comoments = {name: s for name, s in statistics.items() if s.kind == "comoment"}
+    simple = [_reduce(s, s.terms[0]).alias(n) for n, s in statistics.items() if n not in comoments]
+    if weight is None or not comoments:
+        return _streamed(rows, keys, simple, comoments)
+    if keys:  # weights of one class are within a factor of 55
+        weight_class = (weight.log() / 4).round().cast(pl.Int16, strict=False).alias(_PART)
+        parts = _streamed(rows.with_columns(weight_class), [*keys, _PART], simple, comoments)
+    else:  # far quicker than a hash table with a single key
+        block = (pl.col(_PART) // _BLOCK_ROWS).set_sorted()
+        exact = [_comoment(*s.terms).alias(name) for name, s in comoments.items()]
+        parts = rows.with_row_index(_PART).with_columns(block).group_by(_PART).agg(*simple, *exact)
+    return merged(parts, keys, statistics)
+
+
+def merged(parts: pl.LazyFrame, keys: Sequence[str], statistics: Named) -> pl.LazyFrame:
+    """The statistics of each segment from those of its parts."""
+
+    def merge(name: str, statistic: Statistic) -> pl.Expr:
+        if statistic.kind != "comoment":
+            return _reduce(statistic, pl.col(name))
+        weight, sum_a, sum_b = map(pl.col, statistic.centre)
+        weight = pl.when(weight != 0).then(weight.cast(pl.Float64))
+        return pl.col(name).sum() + _comoment(sum_a / weight, sum_b / weight, weight)
+
+    return reduce_by(parts, keys, (merge(name, s).alias(name) for name, s in statistics.items()))
+
+
+def of_each_row(statistics: Named) -> dict[str, pl.Expr]:
+    """The statistics of every row as a part of its own."""
+    return {
+        name: pl.lit(0.0) if s.kind == "comoment" else s.terms[0].fill_null(strategy="zero")
+        for name, s in statistics.items()
+        if s.kind in ("count", "sum", "comoment")
+    }
+
+
+def without(statistics: Named, part: Mapping[str, pl.Expr]) -> list[pl.Expr]:
+    """The statistics of a segment, less those of one of its parts. Extrema stay as they are."""
+
+    def rest(name: str, statistic: Statistic) -> pl.Expr:
+        total = pl.col(name)
+        if statistic.kind != "comoment":
+            return total - part[name]
+        weight, *sums = statistic.centre
+        own, everyone = part[weight].cast(pl.Float64), pl.col(weight)
+        gap_a, gap_b = (part[column] / own - pl.col(column) / everyone for column in sums)
+        left = total - part[name] - own * everyone / (everyone - own) * gap_a * gap_b
+        # What is left when the other parts are constant is rounding alone.
+        left = pl.when(left.abs() <= 1e-13 * total.abs()).then(0.0).otherwise(left)
+        return pl.when(own != 0).then(left).otherwise(total)
+
+    return [rest(name, statistics[name]).alias(name) for name in part]
+
+
+def _reduce(statistic: Statistic, values: pl.Expr) -> pl.Expr:
+    match statistic.kind:
+        case "min":
+            return values.nan_min()
+        case "max":
+            return values.nan_max()
+        case "any":
+            return values.any()
+        case "count":
+            return values.sum().cast(pl.Int64)
+    return values.sum()
+
+
+def _comoment(a: pl.Expr, b: pl.Expr, weight: pl.Expr) -> pl.Expr:
+    """Σw(a − ā)(b − b̄), measured from the heaviest row, which keeps the cancellation small."""
+    a, b = a - a.max_by(weight), b - b.max_by(weight)
+    total = weight.sum()
+    value = (weight * a * b).sum() - (weight * a).sum() * ((weight * b).sum() / total)
+    return pl.when(total != 0).then(value).otherwise(0.0)
+
+
+def _streamed(
+    rows: pl.LazyFrame, keys: Sequence[str], simple: list[pl.Expr], comoments: Named
+) -> pl.LazyFrame:
+    aggregations, finished = [*simple], []
+    for name, statistic in comoments.items():
+        a, b, *weight = statistic.terms
+        total, sum_a, _ = map(pl.col, statistic.centre)
+        if weight:
+            product, correction = streaming_covariance(a, b, weight[0], unshared)
+            aggregations += [
+                product.alias(name),
+                correction.alias(f"{name} correction"),
+                weight[0].count().alias(f"{name} rows"),
+            ]
+            value = pl.col(name) - sum_a / total * pl.col(f"{name} correction")
+            value *= pl.col(f"{name} rows")
+        else:
+            aggregations.append(
+                (a.var(ddof=0) if a.meta.eq(b) else pl.cov(a, b, ddof=0)).alias(name)
+            )
+            value = pl.col(name) * total
+        finished.append(pl.when(total != 0).then(value).otherwise(0.0).alias(name))
+    scratch = [f"{n} {part}" for n in comoments for part in ("correction", "rows")]
+    return reduce_by(rows, keys, aggregations).with_columns(finished).drop(scratch, strict=False)
