@@ -1,5 +1,8 @@
 """Regression metrics for Polars. Importing the package registers `pl.Expr.reg`."""
 
+import importlib
+from typing import TYPE_CHECKING
+
 from polars_regmetrics import datasets
 from polars_regmetrics.core.metric import Metric, metric
 from polars_regmetrics.core.sample import Sample
@@ -43,19 +46,51 @@ from polars_regmetrics.metrics.relative import mape, median_ape, msle, rmsle, sm
 from polars_regmetrics.metrics.summary import SUMMARY, summary
 from polars_regmetrics.metrics.yardstick import mase, rmsse, skill
 from polars_regmetrics.namespace import RegNamespace
-from polars_regmetrics.tables.calibration import calibration
-from polars_regmetrics.tables.catalogue import catalogue
-from polars_regmetrics.tables.compare import compare
-from polars_regmetrics.tables.cutpoints import cutpoints
-from polars_regmetrics.tables.evaluate import evaluate
-from polars_regmetrics.tables.histogram import error_histogram
-from polars_regmetrics.tables.state import accumulate, finalize, merge
+
+if TYPE_CHECKING:
+    from polars_regmetrics import distributed, plot
+    from polars_regmetrics.selection.fit import StepwiseFit
+    from polars_regmetrics.selection.stepwise import stepwise
+    from polars_regmetrics.tables.calibration import calibration
+    from polars_regmetrics.tables.catalogue import catalogue
+    from polars_regmetrics.tables.compare import compare
+    from polars_regmetrics.tables.cutpoints import cutpoints
+    from polars_regmetrics.tables.evaluate import evaluate
+    from polars_regmetrics.tables.histogram import error_histogram
+    from polars_regmetrics.tables.state import accumulate, finalize, merge
+else:
+    # What expressions do not need is loaded on first use, which keeps the import quick.
+    _HOMES = {
+        "StepwiseFit": "selection.fit",
+        "stepwise": "selection.stepwise",
+        "calibration": "tables.calibration",
+        "catalogue": "tables.catalogue",
+        "compare": "tables.compare",
+        "cutpoints": "tables.cutpoints",
+        "evaluate": "tables.evaluate",
+        "error_histogram": "tables.histogram",
+        "accumulate": "tables.state",
+        "finalize": "tables.state",
+        "merge": "tables.state",
+    }
+
+    def __getattr__(name):
+        if name in ("distributed", "plot"):
+            return importlib.import_module(f"{__name__}.{name}")
+        if name in _HOMES:
+            return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return __all__
+
 
 __all__ = [
     "SUMMARY",
     "Metric",
     "RegNamespace",
     "Sample",
+    "StepwiseFit",
     "accumulate",
     "accuracy",
     "actual_mean",
@@ -75,6 +110,7 @@ __all__ = [
     "d2_pinball",
     "d2_tweedie",
     "datasets",
+    "distributed",
     "error_histogram",
     "error_quantile",
     "evaluate",
@@ -98,6 +134,7 @@ __all__ = [
     "multiple_r",
     "pearson_r",
     "pinball",
+    "plot",
     "poisson_deviance",
     "precision",
     "predicted_mean",
@@ -114,6 +151,7 @@ __all__ = [
     "sse",
     "ssr",
     "sst",
+    "stepwise",
     "summary",
     "tweedie_deviance",
     "wape",

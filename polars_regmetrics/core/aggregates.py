@@ -5,6 +5,8 @@ No word puts one aggregation inside another, bar those that sort, so they all st
 
 import math
 import sys
+from collections.abc import Callable
+from typing import TypeVar, cast
 
 import polars as pl
 
@@ -15,6 +17,8 @@ from polars_regmetrics.core.terms import base_of_square
 # A weighted variance is NaN unless it is this many times its estimated rounding error.
 _SAFETY = 2000
 
+T = TypeVar("T")
+
 
 def streaming_covariance(
     a: pl.Expr, b: pl.Expr, weight: pl.Expr, share: Share
@@ -24,6 +28,18 @@ def streaming_covariance(
     return pl.cov(share(weight * a), b, ddof=0), pl.cov(share(weight + 0 * a), b, ddof=0)
 
 
+def _remembered(word: Callable[..., T]) -> Callable[..., T]:
+    """Formulas repeat their words, and building an expression is not free."""
+
+    def recall(self: "Aggregates", *terms: pl.Expr) -> T:
+        key = (word, *(term.meta for term in terms))
+        if key not in self._said:
+            self._said[key] = word(self, *terms)
+        return cast(T, self._said[key])
+
+    return recall
+
+
 class Aggregates:
     """A `Reducer` for one expression. Every aggregation passes through `bind`."""
 
@@ -31,9 +47,11 @@ class Aggregates:
         self._rows = rows
         self._bind = bind
         self._may_slide = may_slide
+        self._said: dict[object, object] = {}
 
+    @_remembered
     def count(self) -> pl.Expr:
-        return self._bind(self._rows.counts.sum()).cast(pl.Float64)
+        return self._bind(self._rows.counts.sum().cast(pl.Float64))
 
     def total_weight(self) -> pl.Expr:
         weight = self._rows.weight
@@ -48,6 +66,7 @@ class Aggregates:
         any_nonzero = self._bind((self._rows.counts & (term != 0)).sum()) > 0
         return pl.when(any_nonzero).then(self._total(term)).otherwise(0.0)
 
+    @_remembered
     def mean(self, term: pl.Expr) -> pl.Expr:
         rows = self._rows
         if rows.weight is None:
@@ -56,6 +75,7 @@ class Aggregates:
         mean = self._total(term) / self._weight(term)
         return pl.when(self._covered(term) > 0).then(mean) if rows.subsets else mean
 
+    @_remembered
     def covariance(self, a: pl.Expr, b: pl.Expr) -> pl.Expr:
         rows, bind = self._rows, self._bind
         a, b = rows.pair(a, b)
@@ -65,49 +85,50 @@ class Aggregates:
         product, correction = streaming_covariance(
             a.cast(pl.Float64), rows.keep(b), rows.weight, rows.share
         )
-        mean = self.mean(a)
-        value = (bind(product) - mean * bind(correction)) / self._mean_weight(a)
+        mean, mean_weight = self.mean(a), self._mean_weight(a)
+        value = (bind(product) - mean * bind(correction)) / mean_weight
         scale = value if a is b else (self.covariance(a, a) * self.covariance(b, b)).sqrt()
         spread = self.max(b) - self.min(b)
-        noise = sys.float_info.epsilon * mean.abs() * spread * self._concentration(a)
-        return (
-            pl.when(spread == 0)
-            .then(0.0)
-            .when((scale >= _SAFETY * noise) & scale.is_not_nan())
-            .then(value)
-            .when(spread.is_not_null())
-            .then(math.nan)
-        )
+        # Each product w·a is rounded, and less of that averages out the more one weight stands out.
+        concentration = (bind(rows.weight_under(a).max()) / mean_weight).sqrt()
+        floor = _SAFETY * sys.float_info.epsilon * mean.abs() * spread * concentration
+        destroyed = scale < floor if a is b else (scale < floor) | scale.is_nan()
+        return pl.when(spread == 0).then(0.0).when(destroyed).then(math.nan).otherwise(value)
 
+    @_remembered
     def min(self, term: pl.Expr) -> pl.Expr:
         return self._bind(self._rows.keep(term).nan_min())
 
+    @_remembered
     def max(self, term: pl.Expr) -> pl.Expr:
         return self._bind(self._rows.keep(term).nan_max())
 
     def quantile(self, term: pl.Expr, share: float) -> pl.Expr:
-        return self._bind(order.quantile(self._rows.keep(term), self._weight_under(term), share))
+        value = order.quantile(self._rows.keep(term), self._weight_under(term), share)
+        return self._unless_nan(self._bind(value), term)
 
     def rank(self, term: pl.Expr) -> pl.Expr:
-        return order.rank(self._rows.keep(term), self._weight_under(term))
+        return self._unless_nan(self._rank(term), term)
 
     def rank_correlation(self, a: pl.Expr, b: pl.Expr) -> pl.Expr:
         rows = self._rows
         a, b = rows.pair(a, b)
         weight = self._weight_under(a)
         if weight is None:
-            return self._bind(pl.corr(rows.keep(a), rows.keep(b), method="spearman"))
-        a, b = self.rank(a) - 0.5, self.rank(b) - 0.5
-        spread = self._bind((weight * a**2).sum() * (weight * b**2).sum())
-        return self._bind((weight * a * b).sum()) / spread.sqrt()
+            value = self._bind(pl.corr(rows.keep(a), rows.keep(b), method="spearman"))
+        else:
+            x, y = self._rank(a) - 0.5, self._rank(b) - 0.5
+            spread = self._bind((weight * x**2).sum() * (weight * y**2).sum())
+            value = self._bind((weight * x * y).sum()) / spread.sqrt()
+        return self._unless_nan(value, a, b)
 
     def best_constant(self, statistic: pl.Expr) -> pl.Expr:
         return statistic
 
-    def guard(self, value: pl.Expr, faults: list[pl.Expr]) -> pl.Expr:
-        invalid = self._bind(self._rows.invalid(faults).any())
-        return pl.when(invalid).then(math.nan).when(self.count() > 0).then(value)
+    def is_invalid(self, faults: list[pl.Expr]) -> pl.Expr:
+        return self._bind(self._rows.invalid(faults).sum()) > 0
 
+    @_remembered
     def _total(self, term: pl.Expr) -> pl.Expr:
         square = self._mean_square(term)
         if square is None:
@@ -130,19 +151,26 @@ class Aggregates:
         spread = self._bind(size.var(ddof=0)).replace(math.nan, math.inf)
         return spread + self._bind(size.mean()) ** 2
 
+    def _rank(self, term: pl.Expr) -> pl.Expr:
+        return order.rank(self._rows.keep(term), self._weight_under(term))
+
+    def _unless_nan(self, value: pl.Expr, *terms: pl.Expr) -> pl.Expr:
+        """Sorting hides a NaN. The metric's guard sees one in a column, but not from inf − inf."""
+        for term in terms:
+            if not any(term is column for column in self._rows.columns):
+                has_nan = self._bind(self._rows.keep(term).is_nan().any())
+                value = pl.when(has_nan).then(math.nan).otherwise(value)
+        return value
+
     def _covered(self, term: pl.Expr) -> pl.Expr:
         return self._bind(self._rows.keep(term).count()) if self._rows.subsets else self.count()
 
     def _weight_under(self, term: pl.Expr) -> pl.Expr | None:
         return None if self._rows.weight is None else self._rows.weight_under(term)
 
+    @_remembered
     def _weight(self, term: pl.Expr) -> pl.Expr:
         return self._bind(self._rows.weight_under(term).sum())
 
     def _mean_weight(self, term: pl.Expr) -> pl.Expr:
         return self._weight(term) / self._covered(term)
-
-    def _concentration(self, term: pl.Expr) -> pl.Expr:
-        """How much of the rounding in the products w·a survives their averaging."""
-        largest = self._bind(self._rows.weight_under(term).max())
-        return (largest / self._mean_weight(term)).sqrt()

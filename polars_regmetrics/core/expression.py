@@ -7,30 +7,50 @@ import polars as pl
 from polars_regmetrics.core.aggregates import Aggregates
 from polars_regmetrics.core.inputs import IntoColumn, refusing_non_numeric, to_expr
 from polars_regmetrics.core.recipe import Recipe
-from polars_regmetrics.core.rows import Rows, Share, UnmaskedRows, unshared
+from polars_regmetrics.core.rows import Rows, UnmaskedRows, unshared
 
 
 class _Binding:
-    """Computes each distinct aggregation once, however often the formulas refer to it.
-
-    An eager query shares nothing by itself. So the aggregations go into a one-element list of a
-    struct, and the formulas run on that element; unlike `struct.with_fields`, this streams.
-    """
+    """Names expressions, so that each is computed once however often it is referred to."""
 
     def __init__(self) -> None:
-        self._fields: dict[object, pl.Expr] = {}
-        self._aggregations: list[pl.Expr] = []
+        self._references: dict[object, pl.Expr] = {}
+        self._fields: list[pl.Expr] = []
 
-    def bind(self, aggregation: pl.Expr) -> pl.Expr:
-        key = aggregation.meta
-        if (field := self._fields.get(key)) is None:
-            name = str(len(self._aggregations))
-            self._aggregations.append(aggregation.alias(name))
-            field = self._fields[key] = pl.element().struct.field(name)
-        return field
+    def bind(self, expression: pl.Expr) -> pl.Expr:
+        key = expression.meta
+        if (reference := self._references.get(key)) is None:
+            name = str(len(self._fields))
+            self._fields.append(expression.alias(name))
+            reference = self._references[key] = pl.element().struct.field(name)
+        return reference
+
+    def struct(self) -> pl.Expr:
+        return pl.struct(self._fields)
+
+
+class _Staged:
+    """Formulas in three steps: distinct aggregations, distinct words, and the values.
+
+    An eager query shares nothing by itself. So each step is a struct in a one-element list, and
+    the next one runs on that element; unlike `struct.with_fields`, this streams.
+    """
+
+    def __init__(self, weight: pl.Expr | None) -> None:
+        self._weight = weight
+        self._aggregations, self._words = _Binding(), _Binding()
+        self._reducers: dict[object, Aggregates] = {}
+
+    def formula(self, recipe: Recipe, inputs: Sequence[pl.Expr]) -> pl.Expr:
+        key = (recipe.subsets, *(column.meta for column in inputs))
+        if key not in self._reducers:
+            rows = Rows(inputs, self._weight, subsets=recipe.subsets)
+            self._reducers[key] = Aggregates(rows, self._aggregations.bind)
+        return recipe.apply(self._reducers[key], inputs, share_word=self._words.bind)
 
     def evaluate(self, formula: pl.Expr) -> pl.Expr:
-        return pl.concat_list(pl.struct(self._aggregations)).list.eval(formula).list.first()
+        words = pl.concat_list(self._aggregations.struct()).list.eval(self._words.struct())
+        return words.list.eval(formula).list.first()
 
 
 def aggregate(
@@ -40,10 +60,13 @@ def aggregate(
     if recipe.plain and weight is None:
         reducer = Aggregates(UnmaskedRows(inputs, None), unshared)
         return recipe.apply(reducer, inputs, guarded=False)
-    if recipe.nested or several:  # a struct would swallow all of a selector's columns
-        return _formula(recipe, inputs, weight, unshared)
-    binding = _Binding()
-    return binding.evaluate(_formula(recipe, inputs, weight, binding.bind))
+    if not recipe.nested and not several:  # a struct would swallow all of a selector's columns
+        staged = _Staged(weight)
+        return staged.evaluate(staged.formula(recipe, inputs))
+    rows = Rows(inputs, weight, subsets=recipe.subsets)
+    if recipe.peeks:
+        inputs = [rows.keep(column) for column in inputs]
+    return recipe.apply(Aggregates(rows, unshared, may_slide=not recipe.nested), inputs)
 
 
 class Call:
@@ -83,14 +106,12 @@ class Call:
         if self._several is not None or any(recipe.nested for recipe in recipes.values()):
             fields = pl.struct(self._named(name, self._value(name)) for name in recipes)
         else:
-            binding = _Binding()
-            values = (
-                _formula(recipe, self._inputs[name], self._weight, binding.bind)
-                .cast(recipe.dtype)
-                .alias(name)
+            staged = _Staged(self._weight)
+            values = [
+                _typed(staged.formula(recipe, self._inputs[name]), recipe).alias(name)
                 for name, recipe in recipes.items()
-            )
-            fields = binding.evaluate(pl.struct(values))
+            ]
+            fields = staged.evaluate(pl.struct(values))
         return refusing_non_numeric(fields, self._given)
 
     def _value(self, name: str) -> pl.Expr:
@@ -100,9 +121,7 @@ class Call:
                 f"{name} uses a horizontal function, which would mix several prediction columns;"
                 " pass one column at a time, or use evaluate()"
             )
-        return aggregate(recipe, self._inputs[name], self._weight, several=several).cast(
-            recipe.dtype
-        )
+        return _typed(aggregate(recipe, self._inputs[name], self._weight, several=several), recipe)
 
     def _named(self, name: str, value: pl.Expr) -> pl.Expr:
         if self._several is None:
@@ -112,10 +131,5 @@ class Call:
         return pl.when(False).then(lender).otherwise(value).name.suffix(f"_{name}")
 
 
-def _formula(
-    recipe: Recipe, inputs: Sequence[pl.Expr], weight: pl.Expr | None, bind: Share
-) -> pl.Expr:
-    rows = Rows(inputs, weight, subsets=recipe.subsets)
-    if recipe.peeks:
-        inputs = [rows.keep(column) for column in inputs]
-    return recipe.apply(Aggregates(rows, bind, may_slide=not recipe.nested), inputs)
+def _typed(value: pl.Expr, recipe: Recipe) -> pl.Expr:
+    return value if recipe.dtype is pl.Float64 else value.cast(recipe.dtype)

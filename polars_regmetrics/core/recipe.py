@@ -50,11 +50,14 @@ class Recipe(NamedTuple):
         inputs: Sequence[pl.Expr],
         share: Share = unshared,
         *,
+        share_word: Share = unshared,
         guarded: bool = True,
     ) -> pl.Expr:
         """The metric's value, for `inputs` of actual, prediction and the further columns."""
         actual, predicted, *columns = inputs
-        sample = Sample(reducer, actual, predicted, share(predicted - actual), iter(columns))
+        sample = Sample(
+            reducer, actual, predicted, share(predicted - actual), iter(columns), share_word
+        )
         value = self.formula(sample).cast(pl.Float64)
         # A count is 0, not null, when no row counts, and no value can spoil it.
         if not guarded or self.words == ["count"]:
@@ -130,16 +133,11 @@ def _is_row_by_row(term: pl.Expr) -> bool:
 
 
 def _is_plain(formula: Formula, sample: Sample, names: list[str]) -> bool:
-    if sample.words != ["mean"] or sample.domains or sample.declared:
+    if sample.words not in (["mean"], ["min"], ["max"], ["quantile"]) or sample.declared:
         return False
     (term,) = sample.terms
-    if not terms.is_arithmetic(term) or _roots([term]) != set(names):
+    if sample.domains or not terms.is_arithmetic(term) or _roots([term]) != set(names):
         return False
-    reducer = _NamedMean(Rows([term], None), lambda name, _: name)
-    value = formula(Sample(reducer, sample.actual, sample.predicted, sample.error, iter(())))
-    return terms.is_arithmetic(value)
-
-
-class _NamedMean(Statistics):
-    def mean(self, term: pl.Expr) -> pl.Expr:
-        return pl.col("mean")
+    reducer = Statistics(Rows([term], None), lambda name, _: name)
+    inputs = (sample.actual, sample.predicted, sample.error, iter(()))
+    return terms.is_arithmetic(formula(Sample(reducer, *inputs, lambda _: pl.col("word"))))

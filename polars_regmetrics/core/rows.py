@@ -31,6 +31,7 @@ class Rows:
         share: Share = unshared,
     ) -> None:
         read = columns if weight is None else [*columns, weight]
+        self.columns = columns
         self.subsets = subsets
         self.share = share
         self.complete = share(reduce(operator.and_, (column.is_not_null() for column in read)))

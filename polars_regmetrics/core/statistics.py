@@ -1,6 +1,5 @@
 """The words of a `Sample` as statistics that merge."""
 
-import math
 from collections.abc import Callable
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -8,7 +7,7 @@ import polars as pl
 
 from polars_regmetrics.core.rows import Rows
 
-Kind: TypeAlias = Literal["count", "sum", "min", "max", "any", "comoment"]
+Kind: TypeAlias = Literal["count", "sum", "min", "max", "comoment"]
 
 
 class Statistic(NamedTuple):
@@ -89,9 +88,10 @@ class Statistics:
     def best_constant(self, statistic: pl.Expr) -> pl.Expr:
         return pl.col(BEST_CONSTANT)
 
-    def guard(self, value: pl.Expr, faults: list[pl.Expr]) -> pl.Expr:
-        invalid = self._record("invalid", Statistic("any", (self._rows.invalid(faults),)))
-        return pl.when(pl.col(invalid)).then(math.nan).when(self.count() > 0).then(value)
+    def is_invalid(self, faults: list[pl.Expr]) -> pl.Expr:
+        return (
+            pl.col(self._record("invalid", Statistic("count", (self._rows.invalid(faults),)))) > 0
+        )
 
     def _next_word(self) -> int:
         self._words += 1
@@ -114,5 +114,5 @@ def from_name(name: str) -> Statistic:
     if part == "comoment":
         word = name[: len(stem)]
         return Statistic("comoment", (), (f"{word}.weight", f"{word}.sum", f"{word}.other_sum"))
-    kinds: dict[str, Kind] = {"min": "min", "max": "max", "invalid": "any"}
+    kinds: dict[str, Kind] = {"min": "min", "max": "max"}
     return Statistic(kinds.get(part, "sum"))

@@ -15,7 +15,7 @@ _ARITHMETIC: dict[int, Sequence[_Build]] = {
     2: (operator.sub, operator.truediv, operator.add, operator.mul),
 }
 _TOTAL: dict[int, Sequence[_Build]] = {
-    1: (*_ARITHMETIC[1], pl.Expr.sign, pl.Expr.not_),
+    1: (*_ARITHMETIC[1], pl.Expr.sign, pl.Expr.cosh, pl.Expr.not_),
     2: (
         *_ARITHMETIC[2],
         *(operator.pow, operator.eq, operator.ne, operator.and_, operator.or_),
@@ -39,7 +39,16 @@ def base_of_square(term: pl.Expr) -> pl.Expr | None:
 def is_arithmetic(term: pl.Expr) -> bool:
     """Whether a null or NaN in any column of the term is sure to reach its result."""
     base = base_of_square(term)
-    return _is_built_from(term if base is None else base, _ARITHMETIC)
+    if base is not None:
+        return _is_built_from(base, _ARITHMETIC)
+    # "0 where the error is 0" leaves null and NaN to the other branch.
+    if not term.meta.is_column() and not term.meta.is_literal() and len(term.meta.pop()) == 3:
+        condition, otherwise, _ = term.meta.pop()
+        for tested in condition.meta.pop():
+            if term.meta.eq(pl.when(tested == 0).then(0.0).otherwise(otherwise)):
+                same_columns = set(tested.meta.root_names()) == set(otherwise.meta.root_names())
+                return same_columns and is_arithmetic(tested) and is_arithmetic(otherwise)
+    return _is_built_from(term, _ARITHMETIC)
 
 
 def is_total(term: pl.Expr) -> bool:

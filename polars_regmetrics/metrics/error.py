@@ -220,4 +220,7 @@ def log_cosh(s: Sample) -> pl.Expr:
     size = s.error.abs()
     # Beyond 40 the curve is a straight line to the last digit, and cosh would soon overflow.
     near = size.clip(upper_bound=40.0)
-    return s.mean((2 * (near / 2).sinh() ** 2).log1p() + (size - near))
+    # Near 0, cosh rounds to 1, while four terms of the series are exact.
+    square = size**2
+    series = square * (1 / 2 - square * (1 / 12 - square * (1 / 45 - square * (17 / 2520))))
+    return s.mean(pl.when(size < 0.04).then(series).otherwise(near.cosh().log() + (size - near)))

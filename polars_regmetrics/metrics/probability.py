@@ -66,7 +66,7 @@ def roc_auc(s: Sample) -> pl.Expr:
     └──────────┘
     """
     event = _event(s)
-    mean_rank = s.mean(pl.when(event).then(s.rank(s.predicted)))
+    mean_rank = s.mean(s.rank(s.predicted) * event) / nonzero(s.mean(event))
     return (0.5 + (mean_rank - 0.5) / nonzero(s.mean(~event))).clip(0, 1)
 
 

@@ -31,3 +31,8 @@ def scan(data: object, wanted: Collection[str] | None = None) -> pl.LazyFrame:
     from polars_regmetrics.sources.arrow import scan_arrow
 
     return scan_arrow(data, wanted)
+
+
+def is_in_memory(data: object) -> bool:
+    """Whether reading the data again is cheap and gives the same rows. Only tables have a shape."""
+    return hasattr(type(data), "shape") and hasattr(type(data), "equals")

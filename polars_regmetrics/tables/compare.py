@@ -136,7 +136,7 @@ def _measure(
 ) -> tuple[pl.LazyFrame, list[dict[str, str]]]:
     """A row per segment, and for each model and metric the columns that hold its part of it."""
     request = units.request
-    plan = Plan(request.weight)
+    plan = Plan(request)
 
     def missing(predicted: pl.Expr) -> str:
         return plan.count(~plan.rows([request.actual, predicted]).complete)

@@ -128,7 +128,7 @@ def _levels(
 ) -> tuple[list[pl.LazyFrame], list[dict[str, str]]]:
     """A frame of statistics for each set of keys. Totals are merged from the finest."""
     request = scoring.request
-    plan = Plan(request.weight)
+    plan = Plan(request)
     columns = [names for names, _ in scoring.add_to(plan)]
     frame = request.frame(reread=bool(plan.unmergeable))
     levels = [plan.reduce(frame, request.keys)]
@@ -145,7 +145,7 @@ def _levels_with_intervals(
     frame = scoring.request.frame(reread=True)
     levels = []
     for keys in key_sets:
-        plan = Plan(scoring.request.weight)
+        plan = Plan(scoring.request)
         scored = scoring.add_to(plan)
         level, columns = intervals.measure(plan, frame, keys, scored)
         levels.append(plan.with_unmergeable(level, frame, keys))

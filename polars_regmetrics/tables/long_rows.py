@@ -15,7 +15,7 @@ def long_rows(request: Request) -> tuple[pl.LazyFrame, list[str]]:
 
     `actual`, `predicted` and `weight` are null on a row that does not count.
     """
-    plan = Plan(request.weight)
+    plan = Plan(request)
     rows = plan.rows([plan.share(request.common_actual())])
     shared = {"actual": rows.keep(request.actual), "weight": rows.weighted(pl.lit(1.0))}
     models = [

@@ -1,5 +1,6 @@
 """Statistics from rows, from parts, and with a part taken out."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
@@ -13,27 +14,31 @@ from polars_regmetrics.tables.frames import reduce_by
 Named: TypeAlias = Mapping[str, Statistic]
 
 _PART = "part"
-_BLOCK_ROWS = 4096
+_BLOCK_ROWS = 8192
+EVEN = 256
+"""A streaming variance is accurate for weights within this factor of each other."""
 
 
 def from_rows(
-    rows: pl.LazyFrame, keys: Sequence[str], statistics: Named, weight: pl.Expr | None
+    rows: pl.LazyFrame, keys: Sequence[str], statistics: Named, uneven: pl.Expr | None
 ) -> pl.LazyFrame:
     """The statistics of each segment, in one pass and flat memory.
 
     A streaming weighted variance loses its digits when a few rows hold nearly all the weight. So
-    weighted rows are first reduced in parts for which it is accurate, and the parts are merged.
+    rows with `uneven` weights are first reduced in parts for which it is accurate, and the parts are merged.
     """
     comoments = {name: s for name, s in statistics.items() if s.kind == "comoment"}
     simple = [_reduce(s, s.terms[0]).alias(n) for n, s in statistics.items() if n not in comoments]
-    if weight is None or not comoments:
+    if uneven is None:
         return _streamed(rows, keys, simple, comoments)
-    if keys:  # weights of one class are within a factor of 55
-        weight_class = (weight.log() / 4).round().cast(pl.Int16, strict=False).alias(_PART)
+    if keys:
+        # The leading bits of the exponent: 1/16 up to 16 is one class, 16 up to 4,096 the next.
+        bits = (uneven / 8).abs().reinterpret(dtype=pl.UInt64)
+        weight_class = (bits // 2**55).cast(pl.UInt16).alias(_PART)
         parts = _streamed(rows.with_columns(weight_class), [*keys, _PART], simple, comoments)
     else:  # far quicker than a hash table with a single key
         block = (pl.col(_PART) // _BLOCK_ROWS).set_sorted()
-        exact = [_comoment(*s.terms).alias(name) for name, s in comoments.items()]
+        exact = [_comoment_of_rows(*s.terms).alias(name) for name, s in comoments.items()]
         parts = rows.with_row_index(_PART).with_columns(block).group_by(_PART).agg(*simple, *exact)
     return merged(parts, keys, statistics)
 
@@ -46,7 +51,8 @@ def merged(parts: pl.LazyFrame, keys: Sequence[str], statistics: Named) -> pl.La
             return _reduce(statistic, pl.col(name))
         weight, sum_a, sum_b = map(pl.col, statistic.centre)
         weight = pl.when(weight != 0).then(weight.cast(pl.Float64))
-        return pl.col(name).sum() + _comoment(sum_a / weight, sum_b / weight, weight)
+        a, b = (_gap_between_means(total / weight, weight) for total in (sum_a, sum_b))
+        return pl.col(name).sum() + _comoment(a, b, weight)
 
     return reduce_by(parts, keys, (merge(name, s).alias(name) for name, s in statistics.items()))
 
@@ -84,18 +90,28 @@ def _reduce(statistic: Statistic, values: pl.Expr) -> pl.Expr:
             return values.nan_min()
         case "max":
             return values.nan_max()
-        case "any":
-            return values.any()
         case "count":
             return values.sum().cast(pl.Int64)
     return values.sum()
 
 
+def _gap_between_means(mean: pl.Expr, weight: pl.Expr) -> pl.Expr:
+    """Under a huge weight, the rounding of two equal means must not pass for a spread."""
+    gap = mean - mean.max_by(weight)
+    return gap * (gap.abs() > 2 * sys.float_info.epsilon * mean.abs())
+
+
+def _comoment_of_rows(a: pl.Expr, b: pl.Expr, weight: pl.Expr) -> pl.Expr:
+    return _comoment(a - a.max_by(weight), b - b.max_by(weight), weight)
+
+
 def _comoment(a: pl.Expr, b: pl.Expr, weight: pl.Expr) -> pl.Expr:
-    """Σw(a − ā)(b − b̄), measured from the heaviest row, which keeps the cancellation small."""
-    a, b = a - a.max_by(weight), b - b.max_by(weight)
+    """Σw(a − ā)(b − b̄) for gaps from the heaviest row, which keep the cancellation small."""
     total = weight.sum()
-    value = (weight * a * b).sum() - (weight * a).sum() * ((weight * b).sum() / total)
+    if a.meta.eq(b):  # Polars would compute each mention of the gap anew
+        value = (weight * a**2).sum() - (weight * a).sum() ** 2 / total
+    else:
+        value = (weight * a * b).sum() - (weight * a).sum() * (weight * b).sum() / total
     return pl.when(total != 0).then(value).otherwise(0.0)
 
 

@@ -13,6 +13,7 @@ from polars_regmetrics.core.rows import Rows
 from polars_regmetrics.core.statistics import Record, Statistic, Statistics
 from polars_regmetrics.tables import moments
 from polars_regmetrics.tables.frames import join_on, reduce_by
+from polars_regmetrics.tables.request import Request
 
 
 class Subject(NamedTuple):
@@ -28,8 +29,9 @@ class Subject(NamedTuple):
 class Plan:
     """Collects what a table needs from its rows, and computes each piece once."""
 
-    def __init__(self, weight: pl.Expr | None) -> None:
-        self.weight = weight
+    def __init__(self, request: Request) -> None:
+        self.weight = request.weight
+        self._request = request
         self.statistics: dict[str, Statistic] = {}
         self.unmergeable: dict[str, pl.Expr] = {}
         self._names: dict[object, str] = {}
@@ -92,7 +94,10 @@ class Plan:
         return frame
 
     def reduce(self, frame: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
-        return moments.from_rows(self.stage(frame), keys, self.statistics, self.weight)
+        has_comoment = any(s.kind == "comoment" for s in self.statistics.values())
+        is_uneven = has_comoment and self._request.weight_span > moments.EVEN
+        uneven = self.weight if is_uneven else None
+        return moments.from_rows(self.stage(frame), keys, self.statistics, uneven)
 
     def with_unmergeable(
         self, segments: pl.LazyFrame, frame: pl.LazyFrame, keys: Sequence[str]

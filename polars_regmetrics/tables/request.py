@@ -1,5 +1,7 @@
 """The arguments that every table function takes: `data, actual, predicted, by, weight`."""
 
+import functools
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
@@ -9,7 +11,7 @@ import polars.selectors as cs
 from polars_regmetrics.core.checks import check_distinct, suggestion
 from polars_regmetrics.core.inputs import IntoColumn, is_numeric, to_expr
 from polars_regmetrics.core.terms import is_row_by_row
-from polars_regmetrics.sources import Data, scan
+from polars_regmetrics.sources import Data, is_in_memory, scan
 
 IntoKeys: TypeAlias = str | pl.Expr | Sequence[str | pl.Expr] | None
 IntoModels: TypeAlias = IntoColumn | Sequence[IntoColumn] | Mapping[str, IntoColumn]
@@ -32,6 +34,7 @@ class Inputs:
 
     def __init__(self, data: Data, by: IntoKeys, others: Iterable[object]) -> None:
         self.is_lazy = isinstance(data, pl.LazyFrame)
+        self.is_in_memory = is_in_memory(data)
         self._source = scan(data, _names_in([*as_list(by), *others]))
         self.schema = self._source.collect_schema()
         self._selected: dict[str, pl.Expr] = {}
@@ -160,6 +163,17 @@ class Request(Inputs):
         if key not in self._further:
             self._further[key] = self.number(*self.one(value, role), role)
         return self._further[key]
+
+    @functools.cached_property
+    def weight_span(self) -> float:
+        """The greatest weight over the least positive one; infinite if the data cannot be asked."""
+        if self.weight is None:
+            return 1.0
+        if not self.is_in_memory:
+            return math.inf
+        positive = pl.when(self.weight > 0).then(self.weight)
+        span = self.frame().select(positive.max() / positive.min()).collect().item()
+        return math.inf if span is None or math.isnan(span) else float(span)
 
     def common_actual(self) -> pl.Expr:
         """The actual on the rows that every model predicted."""

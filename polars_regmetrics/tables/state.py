@@ -63,7 +63,7 @@ def plan_state(scoring: Scoring) -> pl.LazyFrame:
             f"the expression for {role} looks beyond its own row, so each part would give it"
             " another meaning; compute it as a column first"
         )
-    plan = Plan(request.weight)
+    plan = Plan(request)
     columns = [names for names, _ in scoring.add_to(plan)]
     request.check_output(columns[0])
     segments = sort_by(plan.reduce(request.frame(), request.keys), request.keys)
