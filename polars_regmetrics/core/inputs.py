@@ -31,6 +31,10 @@ def is_numeric(dtype: pl.DataType) -> bool:
     return dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)
 
 
+def is_text(dtype: pl.DataType) -> bool:
+    return dtype in (pl.String, pl.Categorical, pl.Enum)
+
+
 def refusing_non_numeric(result: pl.Expr, inputs: Iterable[pl.Expr]) -> pl.Expr:
     """Make `result` fail when it is planned, unless every input is numeric.
 

@@ -33,6 +33,11 @@ def resolve_metrics(
     return dict(named)
 
 
+def reusable(metrics: IntoMetrics | None) -> IntoMetrics | None:
+    """The argument in a form that can be read again, which a generator cannot."""
+    return metrics if isinstance(metrics, str | Metric | Mapping | None) else list(metrics)
+
+
 def _resolve(entry: object, n_features: IntoColumn | None) -> Metric[...]:
     metric = find(entry) if isinstance(entry, str) else entry
     if not isinstance(metric, Metric):

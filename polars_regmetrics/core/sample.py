@@ -161,4 +161,3 @@ class Sample:
         self.words.append(word)
         self.terms.extend(terms)
         return self._share_word(reduce(*terms))
-

@@ -23,7 +23,7 @@ Data: TypeAlias = pl.LazyFrame | EagerData
 
 
 def scan(data: object, wanted: Collection[str] | None = None) -> pl.LazyFrame:
-    """A LazyFrame with at least the `wanted` columns that exist. It may be good for one read only."""
+    """A LazyFrame with at least the `wanted` columns. It may be good for one read only."""
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
         return data.lazy()
     if isinstance(data, str | os.PathLike | list | tuple):

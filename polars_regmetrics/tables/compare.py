@@ -12,7 +12,7 @@ from polars_regmetrics.core.metric import Metric
 from polars_regmetrics.core.metric_set import IntoMetrics, MetricSet, resolve_metrics
 from polars_regmetrics.sources import Data
 from polars_regmetrics.tables.delivery import lazy_in_lazy_out
-from polars_regmetrics.tables.frames import by_model, join_on, reduce_by, stack_levels
+from polars_regmetrics.tables.frames import by_model, join_on, key_sets, reduce_by, stack_levels
 from polars_regmetrics.tables.jackknife import Units, has_replicates, special, variance_factor
 from polars_regmetrics.tables.plan import Plan, Subject
 from polars_regmetrics.tables.request import (
@@ -106,7 +106,9 @@ def compare(
     units = Units(request, cluster, ci)
 
     frame = request.frame(reread=True)
-    measured = [_measure(units, chosen, reference, frame, k) for k in request.key_sets(totals)]
+    measured = [
+        _measure(units, chosen, reference, frame, k) for k in key_sets(request.keys, totals)
+    ]
     wide = stack_levels([level for level, _ in measured], request.keys)
     pairs = [(model, name, m) for model in request.models for name, m in chosen.items()]
     table = by_model(wide, [*request.keys, LEVEL], measured[0][1]).with_columns(

@@ -10,7 +10,7 @@ from polars_regmetrics.core.metric_set import IntoMetrics
 from polars_regmetrics.sources import Data
 from polars_regmetrics.tables import moments
 from polars_regmetrics.tables.delivery import lazy_in_lazy_out
-from polars_regmetrics.tables.frames import by_model, stack_levels
+from polars_regmetrics.tables.frames import by_model, key_sets, stack_levels
 from polars_regmetrics.tables.intervals import Intervals, has_interval
 from polars_regmetrics.tables.jackknife import Units
 from polars_regmetrics.tables.plan import Plan, formula_of_stored
@@ -93,7 +93,6 @@ def evaluate(
     weighted = request.weight is not None
     output = {"count": pl.col("count"), "n_missing": pl.col("n_missing")}
     names = [*output, *scoring.metrics]
-    key_sets = request.key_sets(totals)
     if ci is None:
         intervals = None
     else:
@@ -116,15 +115,15 @@ def evaluate(
     request.check_output([*([LEVEL] if totals else []), *names])
 
     if intervals is None:
-        levels, columns = _levels(scoring, key_sets)
+        levels, columns = _levels(scoring, key_sets(request.keys, totals))
     else:
-        levels, columns = _levels_with_intervals(scoring, key_sets, intervals)
+        levels, columns = _levels_with_intervals(scoring, key_sets(request.keys, totals), intervals)
     table = by_model(stack_levels(levels, request.keys), [*request.keys, LEVEL], columns)
     return table.select(*request.labels(totals), **output)
 
 
 def _levels(
-    scoring: Scoring, key_sets: Sequence[list[str]]
+    scoring: Scoring, groupings: Sequence[list[str]]
 ) -> tuple[list[pl.LazyFrame], list[dict[str, str]]]:
     """A frame of statistics for each set of keys. Totals are merged from the finest."""
     request = scoring.request
@@ -132,19 +131,19 @@ def _levels(
     columns = [names for names, _ in scoring.add_to(plan)]
     frame = request.frame(reread=bool(plan.unmergeable))
     levels = [plan.reduce(frame, request.keys)]
-    for keys in key_sets[1:]:
+    for keys in groupings[1:]:
         levels[-1] = request.hold(levels[-1])
         levels.append(moments.merged(levels[-1], keys, plan.statistics))
-    pairs = zip(levels, key_sets, strict=True)
+    pairs = zip(levels, groupings, strict=True)
     return [plan.with_unmergeable(level, frame, keys) for level, keys in pairs], columns
 
 
 def _levels_with_intervals(
-    scoring: Scoring, key_sets: Sequence[list[str]], intervals: Intervals
+    scoring: Scoring, groupings: Sequence[list[str]], intervals: Intervals
 ) -> tuple[list[pl.LazyFrame], list[dict[str, str]]]:
     frame = scoring.request.frame(reread=True)
     levels = []
-    for keys in key_sets:
+    for keys in groupings:
         plan = Plan(scoring.request)
         scored = scoring.add_to(plan)
         level, columns = intervals.measure(plan, frame, keys, scored)

@@ -22,20 +22,24 @@ def sort_by(frame: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
     return frame.sort(keys, nulls_last=True) if keys else frame
 
 
-def stack_levels(levels: Sequence[pl.LazyFrame], keys: Sequence[str]) -> pl.LazyFrame:
+def stack_levels(
+    levels: Sequence[pl.LazyFrame], keys: Sequence[str], then: Sequence[str] = ()
+) -> pl.LazyFrame:
     """One sorted frame from those for all keys, for all but the last, and so on."""
+    numbered = [
+        frame.with_columns(pl.lit(len(keys) - dropped, pl.Int64).alias(LEVEL))
+        for dropped, frame in enumerate(levels)
+    ]
     if len(levels) == 1:
-        return sort_by(levels[0], keys).with_columns(pl.lit(len(keys), pl.Int64).alias(LEVEL))
-    stacked = pl.concat(
-        [
-            frame.with_columns(pl.lit(len(keys) - dropped, pl.Int64).alias(LEVEL))
-            for dropped, frame in enumerate(levels)
-        ],
-        how="diagonal",
-    )
+        return sort_by(numbered[0], [*keys, *then])
     # A total comes after its parts, the part with a null key included.
     order = [part for i, key in enumerate(keys) for part in (pl.col(LEVEL) <= i, pl.col(key))]
-    return stacked.sort(order, nulls_last=True)
+    return pl.concat(numbered, how="diagonal").sort([*order, *then], nulls_last=True)
+
+
+def key_sets(keys: list[str], totals: bool) -> list[list[str]]:
+    """All the keys, and with `totals` each shorter prefix of them."""
+    return [keys[:length] for length in range(len(keys), -1 if totals else len(keys) - 1, -1)]
 
 
 def by_model(

@@ -25,7 +25,8 @@ def from_rows(
     """The statistics of each segment, in one pass and flat memory.
 
     A streaming weighted variance loses its digits when a few rows hold nearly all the weight. So
-    rows with `uneven` weights are first reduced in parts for which it is accurate, and the parts are merged.
+    rows with `uneven` weights are first reduced in parts for which it is accurate, and the parts
+    are merged.
     """
     comoments = {name: s for name, s in statistics.items() if s.kind == "comoment"}
     simple = [_reduce(s, s.terms[0]).alias(n) for n, s in statistics.items() if n not in comoments]

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 import polars as pl
-import polars.selectors as cs
 
 from polars_regmetrics.core.checks import check_distinct, suggestion
 from polars_regmetrics.core.inputs import IntoColumn, is_numeric, to_expr
@@ -50,7 +49,7 @@ class Inputs:
         """The name and the expression of each column that a value stands for."""
         if isinstance(value, str):
             self._check_present(value, role)
-            return [(value, column_named(value, self.schema))]
+            return [(value, column_named(value))]
         column = to_expr(value, role)
         if not isinstance(value, pl.Expr):
             return [(str(value), column)]
@@ -62,7 +61,7 @@ class Inputs:
         if not column.meta.has_multiple_outputs():
             return [(names[0], column)]
         if column.meta.is_column_selection():
-            return [(name, column_named(name, self.schema)) for name in names]
+            return [(name, column_named(name)) for name in names]
         return [(name, pl.struct(column).struct[i]) for i, name in enumerate(names)]
 
     def one(self, value: object, role: str) -> tuple[str, pl.Expr]:
@@ -76,13 +75,18 @@ class Inputs:
             return self.schema[column.meta.output_name()]
         return self._source.select(column).collect_schema().dtypes()[0]
 
+    def per_segment(self, column: pl.Expr) -> pl.Expr:
+        """A column that looks beyond its own row sees its segment, as it would in an `agg`."""
+        if is_row_by_row(column, self.schema):
+            return column
+        return within(column, [key for _, key in self.key_columns])
+
     def select(self, column: pl.Expr, role: str) -> pl.Expr:
-        """Take a column along. One that looks beyond its row sees its segment, as in an `agg`."""
+        """Take a column along, and return what refers to it."""
         if not is_row_by_row(column, self.schema):
             self.windowed.append(role)
-            column = within(column, [key for _, key in self.key_columns])
         name = f"input {len(self._selected)}"
-        self._selected[name] = column
+        self._selected[name] = self.per_segment(column)
         return pl.col(name)
 
     def number(self, name: str, column: pl.Expr, role: str) -> pl.Expr:
@@ -180,13 +184,8 @@ class Request(Inputs):
         predicted = pl.all_horizontal(model.is_not_null() for model in self.models.values())
         return pl.when(predicted).then(self.actual)
 
-    def key_sets(self, totals: bool) -> list[list[str]]:
-        """All the keys, and with `totals` each shorter prefix of them."""
-        lengths = range(len(self.keys), -1, -1) if totals else [len(self.keys)]
-        return [self.keys[:length] for length in lengths]
-
     def labels(self, totals: bool = False) -> list[pl.Expr]:
-        """The columns that begin a table: the keys, the level, and the model if there are several."""
+        """The columns that begin a table: the keys, the level, and the model if several."""
         level = [pl.col(LEVEL)] if totals else []
         model = [label(self.models).alias("model")] if self.several else []
         return [*self.named_keys(), *level, *model]
@@ -208,10 +207,10 @@ def within(expression: pl.Expr, keys: Sequence[str | pl.Expr]) -> pl.Expr:
     return expression.over(keys) if keys else expression
 
 
-def column_named(name: str, schema: pl.Schema) -> pl.Expr:
+def column_named(name: str) -> pl.Expr:
     """`pl.col`, also for a name that it would take for a pattern."""
     column = pl.col(name)
-    return column if column.meta.is_column() else cs.by_index(schema.names().index(name)).as_expr()
+    return column if column.meta.is_column() else pl.col(f"^{pl.escape_regex(name)}$")
 
 
 def _names_in(values: Iterable[object]) -> set[str] | None:

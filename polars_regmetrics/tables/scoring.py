@@ -8,7 +8,7 @@ import polars as pl
 from polars_regmetrics.core.checks import check_choice, check_whole, suggestion
 from polars_regmetrics.core.inputs import IntoColumn
 from polars_regmetrics.core.metric import BUILT_IN, Metric
-from polars_regmetrics.core.metric_set import IntoMetrics, MetricSet, resolve_metrics
+from polars_regmetrics.core.metric_set import IntoMetrics, MetricSet, resolve_metrics, reusable
 from polars_regmetrics.core.recipe import Recipe
 from polars_regmetrics.sources import Data
 from polars_regmetrics.tables.plan import Plan, Subject
@@ -36,8 +36,7 @@ class Scoring:
         further: Sequence[object] = (),
     ) -> None:
         check_choice("rows", rows, get_args(RowRule))
-        if not isinstance(metrics, str | Metric | Mapping | None):
-            metrics = list(metrics)
+        metrics = reusable(metrics)
         sizes = _sizes_by_model(n_features)
         sets = {
             model: _without_count(resolve_metrics(metrics, DEFAULT_METRICS, size))

@@ -4,16 +4,23 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from polars_regmetrics.core.checks import check_distinct, suggestion
-from polars_regmetrics.core.inputs import IntoColumn
+from polars_regmetrics.core.checks import check_distinct, check_flag, suggestion
+from polars_regmetrics.core.inputs import IntoColumn, is_text
 from polars_regmetrics.core.metric_set import IntoMetrics
 from polars_regmetrics.core.statistics import from_name
 from polars_regmetrics.sources import Data, scan
 from polars_regmetrics.tables import moments
-from polars_regmetrics.tables.frames import by_model, sort_by
+from polars_regmetrics.tables.frames import by_model, key_sets, sort_by, stack_levels
 from polars_regmetrics.tables.header import Header
 from polars_regmetrics.tables.plan import Plan, formula_of_stored
-from polars_regmetrics.tables.request import MODEL, IntoKeys, IntoModels, as_list, column_named
+from polars_regmetrics.tables.request import (
+    LEVEL,
+    MODEL,
+    IntoKeys,
+    IntoModels,
+    as_list,
+    column_named,
+)
 from polars_regmetrics.tables.scoring import IntoSizes, RowRule, Scoring
 
 
@@ -45,12 +52,7 @@ def accumulate(
     │ 39202 ┆ 798       ┆ 0.98157 │
     └───────┴───────────┴─────────┘
     """
-    return plan_state(
-        Scoring(data, actual, predicted, by, metrics, weight, n_features, rows)
-    ).collect()
-
-
-def plan_state(scoring: Scoring) -> pl.LazyFrame:
+    scoring = Scoring(data, actual, predicted, by, metrics, weight, n_features, rows)
     request = scoring.request
     for name, recipe in scoring.recipes.items():
         if not recipe.merges:
@@ -71,6 +73,7 @@ def plan_state(scoring: Scoring) -> pl.LazyFrame:
         by_model(segments, request.keys, columns)
         .select(*request.labels(), *columns[0])
         .with_columns(Header.of(scoring).column())
+        .collect()
     )
 
 
@@ -86,19 +89,23 @@ def merge(states: Iterable[Data]) -> pl.DataFrame:
     if not frames:
         raise ValueError("there are no states to merge")
     header = Header.common_to(frames)
-    merged = _merged(_stack(frames, header), header, header.keys)
-    return merged.with_columns(header.column()).collect()
+    parts = _stack(frames, header)
+    merged, labels = _merged(parts, header, header.keys, totals=False)
+    return merged.select(*labels, *header.statistics(parts)).with_columns(header.column()).collect()
 
 
-def finalize(state: Data, *, by: str | Iterable[str] | None = None) -> pl.DataFrame:
+def finalize(
+    state: Data, *, by: str | Iterable[str] | None = None, totals: bool = False
+) -> pl.DataFrame:
     """The table that `evaluate` would give on all the rows of a state.
 
-    `by` picks some of the state's keys, and `by=[]` none of them.
+    `by` picks some of the state's keys, and `by=[]` none of them. `totals` is as in `evaluate`.
     """
     frame = _load(state)
     header = Header.common_to([frame])
     keys = header.keys if by is None else [str(key) for key in as_list(by)]
-    check_distinct(keys, "name each key once")
+    check_flag("totals", totals)
+    check_distinct([*keys, *([LEVEL] if totals else [])], "name each key once")
     for key in keys:
         if key not in header.keys:
             hint = suggestion(key, header.keys) if header.keys else "it has none"
@@ -112,8 +119,7 @@ def finalize(state: Data, *, by: str | Iterable[str] | None = None) -> pl.DataFr
             f"the state's statistics do not fit the metric's formula at {name!r};"
             " was a column dropped, or the metric changed since it was accumulated?"
         )
-    merged = _merged(frame, header, keys)
-    labels = [pl.nth(position) for position in range(len(header.labels(keys)))]
+    merged, labels = _merged(frame, header, keys, totals=totals)
     return merged.select(*labels, "count", "n_missing", **values).collect()
 
 
@@ -152,20 +158,29 @@ def _kind(dtype: pl.DataType) -> str:
         return "integer"
     if isinstance(dtype, pl.Datetime):
         return f"Datetime in zone {dtype.time_zone}"
-    return "text" if dtype in (pl.String, pl.Categorical, pl.Enum) else str(dtype)
+    return "text" if is_text(dtype) else str(dtype)
 
 
-def _merged(parts: pl.DataFrame, header: Header, keys: list[str]) -> pl.LazyFrame:
-    """One row per segment and model, sorted. The labels come first."""
+def _merged(
+    parts: pl.DataFrame, header: Header, keys: list[str], *, totals: bool
+) -> tuple[pl.LazyFrame, list[pl.Expr]]:
+    """A sorted row per segment and model, and the columns that label it."""
     statistics = {name: from_name(name) for name in header.statistics(parts)}
-    private = {f"key {i}": column_named(key, parts.schema) for i, key in enumerate(keys)}
-    named = [pl.col(column).alias(key) for column, key in zip(private, keys, strict=True)]
+    private = {f"key {position}": key for position, key in enumerate(keys)}
+    frame = parts.lazy().select(
+        *statistics, **{own: column_named(key) for own, key in private.items()}
+    )
+    labels = [pl.col(own).alias(key) for own, key in private.items()] + [pl.col(LEVEL)] * totals
+    model = [MODEL] * header.several
+    everyone = pl.LazyFrame()
     if header.several:
-        private[MODEL] = pl.col("model").cast(pl.String).cast(pl.Enum(header.models))
-        named.append(pl.col(MODEL).cast(pl.String).alias("model"))
-    frame = parts.lazy().select(*statistics, **private)
-    if header.several and not keys:  # a grand total has its row for each model even with no data
-        models = pl.LazyFrame({MODEL: header.models}, schema={MODEL: pl.Enum(header.models)})
-        frame = pl.concat([frame, models], how="diagonal")
-    merged = moments.merged(frame, list(private), statistics)
-    return sort_by(merged, list(private)).select(*named, *statistics)
+        names = pl.Enum(header.models)
+        frame = frame.with_columns(parts["model"].cast(pl.String).cast(names).alias(MODEL))
+        labels.append(pl.col(MODEL).cast(pl.String).alias("model"))
+        everyone = pl.LazyFrame({MODEL: header.models}, schema={MODEL: names})
+    levels = []
+    for grouping in key_sets(list(private), totals):
+        if model and not grouping:  # a grand total has a row for each model, even with no data
+            frame = pl.concat([frame, everyone], how="diagonal")
+        levels.append(moments.merged(frame, [*grouping, *model], statistics))
+    return stack_levels(levels, list(private), then=model), labels

@@ -1,0 +1,33 @@
+"""The `regmetrics` command."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from polars_regmetrics.cli.arguments import parser
+from polars_regmetrics.cli.terminal import complain
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        arguments = parser().parse_args(argv)
+        status: int = arguments.run(arguments)
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except (
+        ValueError,
+        TypeError,
+        OSError,
+        ModuleNotFoundError,
+        pl.exceptions.PolarsError,
+        pl.exceptions.PanicException,
+    ) as error:
+        message = str(error)
+        if type(error).__module__.startswith("polars."):
+            message = message.partition("\n")[0]  # the rest is Polars' plan
+        complain(f"error: {message}")
+        return BAD_INPUT
+    return status

@@ -1,0 +1,169 @@
+"""The commands' flags, which are named like the library's arguments."""
+
+import argparse
+from collections.abc import Callable
+from typing import NoReturn
+
+from polars_regmetrics.cli import commands
+from polars_regmetrics.cli.terminal import harmless
+
+_METRICS_HELP = "names, each with any options as in pinball:quantile=0.9 or skill:baseline=naive"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {harmless(message)} (see --help)\n")
+
+
+def parser() -> argparse.ArgumentParser:
+    root = _Parser(
+        prog="regmetrics",
+        description="Judge regression models per segment: Parquet, Arrow, CSV, JSON Lines or xlsx.",
+        epilog="example: regmetrics demo",
+    )
+    subparsers = root.add_subparsers(title="commands", required=True, metavar="COMMAND")
+
+    def command(run: Callable[[argparse.Namespace], int], example: str) -> argparse.ArgumentParser:
+        sub = subparsers.add_parser(
+            run.__name__,
+            help=run.__doc__,
+            description=run.__doc__,
+            epilog=f"example:\n  regmetrics {run.__name__} {example}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        sub.set_defaults(run=run, files=[], plot=None)
+        return sub
+
+    evaluate = command(commands.evaluate, "sales.csv --actual y --predicted old new --by region")
+    _columns(evaluate)
+    chosen = evaluate.add_mutually_exclusive_group()
+    _many(chosen, "--metrics", "METRIC", _METRICS_HELP)
+    chosen.add_argument("--summary", action="store_true", help="the thirteen classic figures")
+    evaluate.add_argument("--percent", action="store_true", help="give MAPE and its kin in percent")
+    _many(evaluate, "--n-features", "SIZE", "the models' size, or one per model; adds the criteria")
+    evaluate.add_argument(
+        "--rows",
+        choices=["common", "each"],
+        default="common",
+        help="score models on the rows that all predicted (default), or each on its own",
+    )
+    _inference(evaluate, ci=None)
+
+    compare = command(
+        commands.compare,
+        "sales.csv --actual y --predicted new --baseline old --by region --fail-if-worse",
+    )
+    _columns(compare)
+    compare.add_argument(
+        "--baseline", required=True, metavar="COLUMN", help="the predictions to beat"
+    )
+    _many(compare, "--metrics", "METRIC", f"{_METRICS_HELP} (default: mae)")
+    _inference(compare, ci=0.95)
+    compare.add_argument(
+        "--margin",
+        type=float,
+        default=0.0,
+        help="the share of the baseline's value that a difference must exceed",
+    )
+    compare.add_argument(
+        "--fail-if-worse",
+        action="store_true",
+        help="exit with 1 if a model is worse, is not finite or skips rows in any segment",
+    )
+
+    stepwise = command(
+        commands.stepwise, "cars.csv --actual mpg --features wt hp cyl --criterion bic"
+    )
+    _columns(stepwise, predicted=False)
+    _many(stepwise, "--features", "COLUMN", "the candidates (default: all other columns)")
+    _many(stepwise, "--keep", "COLUMN", "features that always stay")
+    _many(stepwise, "--categorical", "COLUMN", "features whose numbers are mere labels")
+    for flag, choices, text in (
+        ("--direction", ["backward", "forward", "both", "exhaustive"], "how to search"),
+        ("--criterion", ["aic", "aicc", "bic", "adj_r2"], "what to judge a model by"),
+        ("--convention", ["rss", "statsmodels", "r"], "how the criteria count"),
+    ):
+        stepwise.add_argument(
+            flag, choices=choices, default=choices[0], help=f"{text} (default: {choices[0]})"
+        )
+    stepwise.add_argument(
+        "--table",
+        choices=["selected", "path", "coefficients"],
+        help="which table to give (default: all as text, else selected)",
+    )
+
+    cutpoints = command(
+        commands.cutpoints, "churn.parquet --actual left --predicted chance --best f1"
+    )
+    _columns(cutpoints)
+    _many(cutpoints, "--cutpoints", "NUMBER", "default: every distinct prediction", float)
+    cutpoints.add_argument(
+        "--best",
+        metavar="SCORE",
+        help="keep the best row by accuracy, precision, recall, specificity, f1 or youden",
+    )
+
+    for sub in (evaluate, compare, stepwise, cutpoints):
+        _input(sub)
+        _output(sub)
+    _output(command(commands.metrics, "--format markdown"), plot=False)
+    _output(command(commands.demo, "--plot carriers.png"))
+    return root
+
+
+def _many(
+    parent: argparse._ActionsContainer,
+    flag: str,
+    name: str,
+    text: str,
+    kind: type = str,
+    *,
+    required: bool = False,
+) -> None:
+    parent.add_argument(
+        flag, nargs="+", action="extend", type=kind, metavar=name, help=text, required=required
+    )
+
+
+def _columns(sub: argparse.ArgumentParser, *, predicted: bool = True) -> None:
+    sub.add_argument(
+        "files", nargs="+", metavar="FILE", help="files, globs, folders, or - for standard input"
+    )
+    sub.add_argument("--actual", required=True, metavar="COLUMN", help="what happened")
+    if predicted:
+        _many(sub, "--predicted", "COLUMN", "a column per model", required=True)
+    _many(sub, "--by", "COLUMN", "the keys of the segments")
+    sub.add_argument("--weight", metavar="COLUMN", help="each row's weight")
+
+
+def _inference(sub: argparse.ArgumentParser, ci: float | None) -> None:
+    sub.add_argument("--totals", action="store_true", help="add subtotals and the grand total")
+    sub.add_argument("--ci", type=float, default=ci, help="a confidence level such as 0.95")
+    _many(sub, "--cluster", "COLUMN", "rows that share these keys are dependent")
+
+
+def _input(sub: argparse.ArgumentParser) -> None:
+    group = sub.add_argument_group("text files and workbooks")
+    group.add_argument("--no-header", action="store_true", help="columns go by position, from 0")
+    group.add_argument("--separator", help=r"the character between cells, \t for a tab")
+    group.add_argument(
+        "--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,"
+    )
+    group.add_argument(
+        "--encoding", default="utf-8", help="such as cp1252 or utf-16 (default: utf-8)"
+    )
+    group.add_argument("--sheet", help="the workbook's sheet (default: the first with the columns)")
+
+
+def _output(sub: argparse.ArgumentParser, *, plot: bool = True) -> None:
+    group = sub.add_argument_group("output")
+    group.add_argument(
+        "--format", choices=["table", "csv", "json", "markdown"], help="default: table"
+    )
+    group.add_argument(
+        "--output",
+        metavar="FILE",
+        help="write a .csv, .tsv, .json, .md, .txt, .parquet or .arrow file",
+    )
+    if plot:
+        group.add_argument("--plot", metavar="FILE", help="draw a chart as .html, .svg or .png")

@@ -1,0 +1,158 @@
+"""Cells of text as numbers and keys. No cell is guessed at, and none becomes null unasked."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from polars_regmetrics.cli.columns import Wanted
+
+SAMPLE_ROWS = 2000
+
+_MISSING = ["", "na", "n/a", "#n/a", "<na>", "null", "none", "\\n"]
+_WORDS = {"true": "1", "false": "0", "∞": "inf", "-∞": "-inf"}
+_SPACES = " \u00a0\u202f\u2009'’"
+
+
+def _tidy(cell: pl.Expr) -> pl.Expr:
+    return cell.str.strip_chars().str.to_lowercase().str.replace("−", "-", literal=True)
+
+
+def _number(text: pl.Expr, decimal: str) -> pl.Expr:
+    """The value of tidy text under a decimal mark; null if it is no number that way."""
+    marks = ("," if decimal == "." else ".") + _SPACES
+    # Groups of three, or of two as in India.
+    grouped = rf"^[+-]?[1-9]\d{{0,2}}(?:[{marks}]\d{{2,3}})*[{marks}]\d{{3}}(?:[{decimal}]\d*)?$"
+    bare = (
+        pl.when(text.str.contains(grouped))
+        .then(text.str.replace_all(f"[{marks}]", ""))
+        .otherwise(text)
+    )
+    if decimal == ",":
+        bare = pl.when(~bare.str.contains(".", literal=True)).then(
+            bare.str.replace(",", ".", literal=True)
+        )
+    return bare.replace(_WORDS).cast(pl.Float64, strict=False)
+
+
+class Cells:
+    """Rows of text in columns named by position, of which `places` are wanted."""
+
+    def __init__(
+        self,
+        rows: pl.LazyFrame,
+        places: Mapping[str, int],
+        wanted: Wanted,
+        file: str,
+        first_row: int,
+        *,
+        skip_blank: bool = False,
+    ) -> None:
+        self._rows, self._file, self._first_row, self._skip_blank = (
+            rows,
+            file,
+            first_row,
+            skip_blank,
+        )
+        self._columns = {name: pl.col(str(place)) for name, place in places.items()}
+        self._sample = rows.head(SAMPLE_ROWS).collect()
+        self.numbers = [
+            name
+            for name, cell in self._columns.items()
+            if name in wanted.numbers or (name not in wanted.keys and self._holds_numbers(cell))
+        ]
+
+    def look_plain(self, decimal: str | None, likely: str | None) -> bool:
+        """Whether the first rows are all numbers with a decimal point, as Polars reads them."""
+        marks = self.missing_marks()
+        for name in self.numbers:
+            cells = self._sample.select(self._columns[name]).to_series().drop_nulls()
+            cells = cells.filter(cells.ne_missing(marks.get(cells.name)))
+            if cells.cast(pl.Float64, strict=False).has_nulls():
+                return False
+        return (decimal or likely or self._evidence(self._sample.lazy()).get("certain")) == "."
+
+    def missing_marks(self) -> dict[str, str]:
+        """For each column of numbers, the one way of writing null that a plain file may use."""
+        marks = {}
+        for name in self.numbers:
+            cell = self._columns[name]
+            found = self._sample.select(cell.filter(_tidy(cell).is_in(_MISSING[1:])).first()).item()
+            marks[cell.meta.output_name()] = found or "NA"
+        return marks
+
+    def named(
+        self, rows: pl.LazyFrame, numbers: Mapping[str, pl.Expr] | None = None
+    ) -> pl.LazyFrame:
+        keys = {
+            name: pl.when(cell.str.strip_chars() != "").then(cell.str.strip_chars())
+            for name, cell in self._columns.items()
+            if name not in self.numbers
+        }
+        return rows.select(**(self._columns | keys | dict(numbers or {})))
+
+    def checked(self, decimal: str | None, likely: str | None) -> pl.LazyFrame:
+        """The rows, once every cell of a number is known to be one, and what it means."""
+        found = self._evidence(self._rows)
+        if "neither" in found:
+            raise ValueError(f"{found['neither']}, which is not a number")
+        decimal = decimal or found.get("certain")
+        if decimal is None and "." in found and "," in found:
+            raise ValueError(
+                f"{found['.']}, with a decimal point, but {found[',']}, with a decimal comma"
+            )
+        if decimal is None and (
+            unclear := found.get("either,") or (likely is None and found.get("either."))
+        ):
+            raise ValueError(
+                f"{unclear}, where the mark may part decimals or thousands;"
+                " pass --decimal . or --decimal ,"
+            )
+        decimal = decimal or "."
+        if misfit := found.get("," if decimal == "." else "."):
+            raise ValueError(f"{misfit}, which is not a number with the decimal mark {decimal!r}")
+        rows = self._rows
+        if self._skip_blank:
+            rows = rows.filter(pl.any_horizontal(pl.all().str.strip_chars() != ""))
+        return self.named(
+            rows, {name: _number(_tidy(self._columns[name]), decimal) for name in self.numbers}
+        )
+
+    def _evidence(self, rows: pl.LazyFrame) -> dict[str, str]:
+        """Where each kind of cell first occurs.
+
+        A cell may be a number with "." only, with "," only, in "neither" way, or in "either" way
+        with two values. "certain" holds the decimal mark if just one kind of cell settles it.
+        """
+        names = {self._columns[name].meta.output_name(): name for name in self.numbers}
+        text, point, comma = pl.col("text"), pl.col("point"), pl.col("comma")
+        kind = (
+            pl.when(point.is_null() & comma.is_null()).then(pl.lit("neither"))
+            .when(comma.is_null()).then(pl.lit("."))
+            .when(point.is_null()).then(pl.lit(","))
+            .when(point != comma).then("either" + text.str.extract("([.,])"))
+        )  # fmt: skip
+        firsts = (
+            rows.with_row_index("row", self._first_row)
+            .unpivot(list(names), index="row", variable_name="column", value_name="cell")
+            .with_columns(text=_tidy(pl.col("cell")))
+            .filter(~text.is_in(_MISSING))
+            .with_columns(point=_number(text, "."), comma=_number(text, ","))
+            .group_by(kind=kind)
+            .agg(pl.col("column", "cell").min_by("row"), pl.col("row").min())
+            .drop_nulls("kind")
+            .collect()
+        )
+        found = {
+            kind: f"row {row:,} of {self._file} has {cell[:60]!r} in column {names[column]!r}"
+            for kind, column, cell, row in firsts.rows()
+        }
+        if len(marks := found.keys() & {".", ","}) == 1:
+            found["certain"] = marks.pop()
+        return found
+
+    def _holds_numbers(self, cell: pl.Expr) -> bool:
+        """Whether most of the first cells are numbers, and none is a code like 007."""
+        text = _tidy(cell).filter(~_tidy(cell).is_in(_MISSING))
+        is_number = _number(text, ".").is_not_null() | _number(text, ",").is_not_null()
+        verdict = (is_number.mean().fill_null(1) > 0.5) & ~text.str.contains(r"^0\d+$").any()
+        return bool(self._sample.select(verdict).item())

@@ -1,0 +1,199 @@
+"""Each command reads its columns, calls the library and reports."""
+
+import json
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import polars as pl
+
+import polars_regmetrics as rm
+from polars_regmetrics.cli.columns import Wanted
+from polars_regmetrics.cli.gate import Gate
+from polars_regmetrics.cli.output import Output
+from polars_regmetrics.cli.reading import Reading, with_rows
+from polars_regmetrics.cli.terminal import progress
+from polars_regmetrics.core.checks import check_distinct
+from polars_regmetrics.core.metric import Metric, find
+from polars_regmetrics.tables.request import column_named
+
+T = TypeVar("T")
+
+_COLUMN_OPTIONS = ("baseline", "scale", "n_features")
+
+
+def evaluate(args: Namespace) -> int:
+    """Score models in each segment."""
+    output = Output(args)
+    metrics = _metrics(rm.SUMMARY if args.summary else args.metrics, args.percent)
+    sizes = [_value(size) for size in args.n_features or ()]
+    if len(sizes) not in (0, 1, len(args.predicted)):
+        raise ValueError("--n-features takes one size, or one for each column of --predicted")
+    if args.summary and sizes:
+        metrics = (metrics or {}) | (_metrics(["adj_r2", "aic", "aicc", "bic"]) or {})
+    if args.percent and not any("percent" in m.parameters for m in (metrics or {}).values()):
+        raise ValueError(
+            "--percent applies to mape, smape and median_ape; add --summary or --metrics"
+        )
+    n_features = (
+        dict(zip(args.predicted, sizes, strict=True)) if len(sizes) > 1 else next(iter(sizes), None)
+    )
+    columns = [*args.predicted, *_columns_of(metrics), *(s for s in sizes if isinstance(s, str))]
+
+    def score(rows: pl.LazyFrame) -> pl.DataFrame:
+        options = _options(args, "by", "weight", "rows", "totals", "ci", "cluster")
+        return rm.evaluate(
+            rows, args.actual, _models(args), metrics=metrics, n_features=n_features, **options
+        ).collect()
+
+    table = _run(args, columns, score)
+    output.deliver(table, lambda table: rm.plot.segments(table))
+    return 0
+
+
+def compare(args: Namespace) -> int:
+    """Test in each segment whether models are better than a baseline."""
+    output = Output(args)
+    metrics = _metrics(args.metrics)
+
+    def judge(rows: pl.LazyFrame) -> tuple[pl.DataFrame, Gate | None]:
+        options = _options(args, "baseline", "by", "weight", "cluster", "ci", "margin", "totals")
+        table = rm.compare(rows, args.actual, args.predicted, metrics=metrics, **options).collect()
+        return table, Gate(args, rows, table) if args.fail_if_worse else None
+
+    table, gate = _run(args, [*args.predicted, args.baseline, *_columns_of(metrics)], judge)
+    output.deliver(table, lambda table: rm.plot.comparison(table))
+    return gate.report() if gate else 0
+
+
+def stepwise(args: Namespace) -> int:
+    """Select the variables of a linear model in each segment."""
+    output = Output(args)
+    labels = args.categorical or []
+
+    def search(rows: pl.LazyFrame) -> "rm.StepwiseFit":
+        rows = rows.with_columns(column_named(name).cast(pl.String) for name in labels)
+        options = _options(args, "features", "by", "weight", "direction", "criterion", "convention")
+        return rm.stepwise(rows, args.actual, keep=args.keep or (), **options)
+
+    features = [*(args.features or ()), *(args.keep or ())]
+    fit = _run(args, [], search, Wanted(keys=labels, either=features, rest=args.features is None))
+    if args.table is None and output.is_text:
+        output.deliver(
+            {name: getattr(fit, name) for name in ("selected", "path", "coefficients")},
+            lambda _: rm.plot.path(fit),
+        )
+    else:
+        output.deliver(getattr(fit, args.table or "selected"), lambda _: rm.plot.path(fit))
+    return 0
+
+
+def cutpoints(args: Namespace) -> int:
+    """Judge a probability model at each cutpoint."""
+    output = Output(args)
+
+    def score(rows: pl.LazyFrame) -> pl.DataFrame:
+        options = _options(args, "by", "weight", "cutpoints", "best")
+        return rm.cutpoints(rows, args.actual, _models(args), **options).collect()
+
+    output.deliver(_run(args, args.predicted, score), lambda table: rm.plot.cutpoints(table))
+    return 0
+
+
+def metrics(args: Namespace) -> int:
+    """List the metrics."""
+    Output(args).deliver(rm.catalogue())
+    return 0
+
+
+def demo(args: Namespace) -> int:
+    """Score two models of flight times, overall and for each carrier."""
+    output = Output(args)
+    flights, models = rm.datasets.flights(), ["linear", "boosted"]
+    table = rm.evaluate(flights, "air_time", models, by="carrier", totals=True)
+    overall = table.filter(level=0, model="boosted")["r2"].item()
+    failing = table.filter(pl.col("r2") < 0, model="boosted")["carrier"]
+    story = (
+        f"Minutes in the air for {flights.height:,} flights from New York.\n"
+        f"Overall the boosted model's r2 is {overall:.2f}, yet for {', '.join(failing)} it is"
+        " negative: worse than guessing that carrier's mean.\n"
+    )
+
+    def chart(_: object) -> Any:
+        bounded = rm.evaluate(
+            flights,
+            "air_time",
+            models,
+            by="carrier",
+            metrics="r2",
+            ci=0.95,
+            cluster="date",
+            totals=True,
+        )
+        return rm.plot.segments(bounded)
+
+    output.deliver({story: table} if output.is_text else table, chart)
+    return 0
+
+
+def _run(
+    args: Namespace,
+    numbers: Sequence[str],
+    work: Callable[[pl.LazyFrame], T],
+    more: Wanted | None = None,
+) -> T:
+    more = more or Wanted()
+    wanted = more._replace(
+        numbers=[args.actual, *numbers, *([args.weight] if args.weight else [])],
+        keys=[*more.keys, *(args.by or ()), *(getattr(args, "cluster", None) or ())],
+    )
+    reading = Reading(*(getattr(args, name) for name in Reading._fields))
+    with progress("Working"):
+        return with_rows(args.files, wanted, reading, work)
+
+
+def _options(args: Namespace, *names: str) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in names}
+
+
+def _models(args: Namespace) -> str | list[str]:
+    models: list[str] = args.predicted
+    return models if len(models) > 1 else models[0]
+
+
+def _metrics(entries: Sequence[str] | None, percent: bool = False) -> dict[str, Metric[...]] | None:
+    """`pinball:quantile=0.9` is named `pinball`, or in full where pinball is asked for twice."""
+    if entries is None:
+        return None
+    names = [entry.partition(":")[0] for entry in entries]
+    columns = [n if names.count(n) == 1 else entry for n, entry in zip(names, entries, strict=True)]
+    check_distinct(columns, "name each metric once")
+    chosen = {}
+    for column, name, entry in zip(columns, names, entries, strict=True):
+        metric = find(name)
+        options: dict[str, object] = (
+            {"percent": True} if percent and "percent" in metric.parameters else {}
+        )
+        for setting in filter(None, entry.partition(":")[2].split(",")):
+            option, equals, text = setting.partition("=")
+            if not equals:
+                raise ValueError(f"write the options of a metric as {name}:{option}=VALUE")
+            options[option] = _value(text)
+        chosen[column] = metric = metric.with_options(**options)
+        for option in set(metric.missing_options) - {"n_features"}:
+            raise ValueError(f"{name} needs {option}; write it as {name}:{option}=VALUE")
+    return chosen
+
+
+def _columns_of(metrics: dict[str, Metric[...]] | None) -> list[str]:
+    values = (m.options.get(option) for m in (metrics or {}).values() for option in _COLUMN_OPTIONS)
+    return [value for value in values if isinstance(value, str)]
+
+
+def _value(text: str) -> Any:
+    """A number, a flag, or else the text."""
+    try:
+        value = json.loads(text.lower())
+    except ValueError:
+        return text
+    return value if isinstance(value, int | float) else text

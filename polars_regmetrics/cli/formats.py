@@ -1,0 +1,96 @@
+"""A table as text. What the user wrote stays text in each format."""
+
+import json
+import math
+import re
+import unicodedata
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+import polars.selectors as cs
+
+from polars_regmetrics.cli.terminal import harmless
+
+_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+_PLAIN_NUMBER = r"^[+-]?\d+(\.\d+)?$"
+_MARKUP = re.compile(r"[\\|`*\[\]<>~&$!]|(?<![^\W_])_|_(?![^\W_])")
+
+
+def as_table(table: pl.DataFrame) -> Iterator[str]:
+    """Aligned columns with six digits. A single row is turned on its side."""
+    rows = [[harmless(_shown(value, ".6g")) for value in row] for row in table.iter_rows()]
+    header = [harmless(name) for name in table.columns]
+    to_right = [dtype.is_numeric() for dtype in table.dtypes]
+    if len(rows) == 1:
+        lines, to_right = [list(pair) for pair in zip(header, rows[0], strict=True)], [False, False]
+    else:
+        lines = [header, *rows]
+    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
+    if len(rows) != 1:
+        lines.insert(1, ["-" * width for width in widths])
+    for line in lines:
+        cells = []
+        for cell, width, right in zip(line, widths, to_right, strict=True):
+            padding = " " * (width - _width(cell))
+            cells.append(padding + cell if right else cell + padding)
+        yield "  ".join(cells).rstrip() + "\n"
+
+
+def as_markdown(table: pl.DataFrame) -> Iterator[str]:
+    def line(cells: Any) -> str:
+        return "| " + " | ".join(_MARKUP.sub(r"\\\g<0>", harmless(cell)) for cell in cells) + " |\n"
+
+    yield line(table.columns)
+    yield line("--:" if dtype.is_numeric() else "---" for dtype in table.dtypes)
+    for row in table.iter_rows():
+        yield line(_shown(value, "") for value in row)
+
+
+def as_csv(table: pl.DataFrame, separator: str = ",") -> Iterator[str]:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    table = table.with_columns(
+        cs.list().list.join(", "), cs.categorical().cast(pl.String), cs.enum().cast(pl.String)
+    )
+    header = pl.DataFrame([table.columns], orient="row")
+    text = cs.string()
+    is_formula = text.str.contains(_FORMULA) & ~text.str.contains(_PLAIN_NUMBER)
+    for part in (header, *table.iter_slices()):
+        guarded = part.with_columns(
+            pl.when(is_formula).then("'" + text).otherwise(text).name.keep()
+        )
+        yield guarded.write_csv(separator=separator, include_header=False)
+
+
+def as_json(table: pl.DataFrame) -> Iterator[str]:
+    """A list of records. JSON has no NaN or infinity, so they are written as text."""
+    yield "["
+    for position, row in enumerate(table.iter_rows(named=True)):
+        record = {name: _finite(value) for name, value in row.items()}
+        yield ("," if position else "") + "\n  " + json.dumps(record, default=str, allow_nan=False)
+    yield "\n]\n"
+
+
+def _finite(value: object) -> object:
+    return json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _shown(value: object, digits: str) -> str:
+    if isinstance(value, float):
+        return (
+            "NaN"
+            if math.isnan(value)
+            else format(value, ".0f" if digits and 1e5 <= abs(value) < 1e12 else digits)
+        )
+    if isinstance(value, list):
+        return ", ".join(map(str, value))
+    return "null" if value is None else str(value)
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(
+        0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF")
+        for c in text
+    )

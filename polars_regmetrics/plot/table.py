@@ -1,0 +1,120 @@
+"""A table as a chart needs it: labelled segments, and only as many as stay legible.
+
+Charts refer to fields of our own, so no column name of the user's is ever read as a field path.
+"""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import altair as alt
+import polars as pl
+
+from polars_regmetrics.core.checks import check_whole
+
+Chart: TypeAlias = alt.LayerChart | alt.FacetChart
+
+# Okabe and Ito's colours, which stay apart under every kind of colour blindness.
+PALETTE = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#999999"]
+SEGMENT, MODEL = pl.col("segment"), pl.col("model")
+
+
+class Table:
+    """One of our tables. Its keys are the columns before `first`, bar `level` and `model`."""
+
+    def __init__(
+        self, table: pl.DataFrame | pl.LazyFrame, maker: str, first: str, needed: Sequence[str] = ()
+    ) -> None:
+        self.source = table.lazy().collect()
+        for name in (first, *needed):
+            if name not in self.source.columns:
+                raise ValueError(f"this chart takes a table of {maker}; it has no column {name!r}")
+        self.keys = self.source.columns[: self.source.columns.index(first)]
+        self.has_models = "model" in self.keys
+        if self.has_models:
+            self.keys.remove("model")
+        self.has_totals = self.keys[-1:] == ["level"] and self._holds_levels()
+        if self.has_totals:
+            self.keys.pop()
+        self.notes: list[str] = []
+
+    def rows(self, keys: Sequence[str] | None = None, **fields: str) -> pl.DataFrame:
+        """The columns under the given field names, with `segment` and `model` as text."""
+        source = self.source
+        level = (
+            source["level"]
+            if self.has_totals
+            else pl.repeat(len(self.keys), source.height, eager=True)
+        )
+        parts = [
+            pl.when(pl.lit(level) > self.keys.index(key))
+            .then(pl.lit(source[key]).cast(pl.String).fill_null("(null)"))
+            .otherwise(pl.lit("(all)"))
+            for key in (self.keys if keys is None else keys)
+        ]
+        return pl.DataFrame({field: source[name] for field, name in fields.items()}).with_columns(
+            segment=pl.concat_str(parts, separator=" / ") if parts else pl.lit("all rows"),
+            model=source["model"].cast(pl.String) if self.has_models else pl.lit(""),
+            is_total=level < len(self.keys),
+        )
+
+    def worst(
+        self, rows: pl.DataFrame, badness: pl.Expr, limit: int
+    ) -> tuple[pl.DataFrame, list[str]]:
+        """The rows of the `limit` worst segments, and those segments from the worst on."""
+        check_whole("limit", limit, 1)
+        ranked = rows.group_by("segment", maintain_order=True).agg(badness=badness)
+        order = ranked.sort("badness", descending=True, nulls_last=True, maintain_order=True)[
+            "segment"
+        ]
+        if len(order) > limit:
+            self.notes.append(f"The worst {limit} of {len(order):,} segments")
+        return rows.filter(SEGMENT.is_in(order[:limit].implode())), order[:limit].to_list()
+
+    def count_undrawable(self, values: pl.Series, what: str) -> None:
+        kinds = pl.select(undrawable(pl.lit(values))).to_series().drop_nulls()
+        if counts := [f"{n:,} {kind}" for kind, n in sorted(kinds.value_counts().rows())]:
+            self.notes.append(f"{what}: {', '.join(counts)}")
+
+    def colour(self, rows: pl.DataFrame, field: str = "model", title: str = "model") -> alt.Color:
+        names = rows[field].unique(maintain_order=True).to_list()
+        legend = None if names in ([""], []) else alt.Legend(title=title)
+        return alt.Color(f"{field}:N", scale=alt.Scale(domain=names, range=PALETTE), legend=legend)
+
+    def title(self, text: str) -> alt.TitleParams:
+        by = f" by {' / '.join(self.keys)}" if self.keys else ""
+        return alt.TitleParams(text + by, subtitle=self.notes, anchor="start")
+
+    def tooltips(self, **formats: str) -> list[alt.Tooltip]:
+        labels = [alt.Tooltip(f"{name}:N") for name in ("segment", "model")[: 1 + self.has_models]]
+        return labels + [
+            alt.Tooltip(f"{name}:Q", format=form) if form else alt.Tooltip(f"{name}:N")
+            for name, form in formats.items()
+        ]
+
+    def _holds_levels(self) -> bool:
+        """A key of the user's may be named `level` too."""
+        level, keys = self.source["level"], self.keys[:-1]
+        return (
+            level.dtype == pl.Int64
+            and level.min() == 0
+            and level.max() == len(keys)
+            and all(
+                self.source[key].filter(level <= i).is_null().all() for i, key in enumerate(keys)
+            )
+        )
+
+
+def undrawable(value: pl.Expr) -> pl.Expr:
+    """The name of a value that has no place on an axis; null for any other."""
+    value = value.cast(pl.Float64)
+    return pl.when(~value.is_finite().fill_null(False)).then(
+        value.cast(pl.String).fill_null("null")
+    )
+
+
+def inline(rows: pl.DataFrame) -> dict[str, Any]:
+    """Rows as a chart's data. JSON has no NaN or infinity."""
+    floats = pl.col(pl.Float64)
+    return {
+        "values": rows.with_columns(pl.when(floats.is_finite()).then(floats).name.keep()).to_dicts()
+    }

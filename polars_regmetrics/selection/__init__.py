@@ -1,0 +1,1 @@
+"""Variable selection for linear models, from one pass over the rows."""
