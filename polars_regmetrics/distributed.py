@@ -5,7 +5,7 @@ import itertools
 import math
 import os
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import polars as pl
 
@@ -20,6 +20,8 @@ from polars_regmetrics.tables.state import accumulate, finalize, merge
 
 if TYPE_CHECKING:
     from distributed import Client
+
+T = TypeVar("T")
 
 _FAN_IN = 16
 _TASKS_PER_THREAD = 4
@@ -65,7 +67,7 @@ def evaluate(
         rows=rows,
     )
     each = [files._replace(paths=[p if "://" in p else os.path.abspath(p)]) for p in files.paths]
-    reduce(_naming(each[0], lambda: pl.DataFrame(schema=each[0].scan().collect_schema())))
+    reduce(pl.DataFrame(schema=_naming(each[0], lambda: each[0].scan().collect_schema())))
 
     client = client or distributed.default_client()
     wanted = _TASKS_PER_THREAD * max(sum(client.nthreads().values()), 1)
@@ -76,8 +78,7 @@ def evaluate(
     while len(states) > 1:
         groups = [states[start : start + _FAN_IN] for start in range(0, len(states), _FAN_IN)]
         states = [client.submit(merge, group, pure=False) for group in groups]
-    state: pl.DataFrame = states[0].result()
-    return finalize(state, totals=totals)
+    return finalize(states[0].result(), totals=totals)
 
 
 def _accumulate(reduce: Callable[[pl.LazyFrame], pl.DataFrame], piece: _Piece) -> pl.DataFrame:
@@ -99,7 +100,7 @@ def _split(file: Files, parts: int) -> Iterator[_Piece]:
         yield _Piece(file, start, end - start)
 
 
-def _naming(file: Files, read: Callable[[], Any]) -> Any:
+def _naming(file: Files, read: Callable[[], T]) -> T:
     try:
         return read()
     except (

@@ -1,5 +1,7 @@
 """The `regmetrics` command."""
 
+import signal
+import sys
 from collections.abc import Sequence
 
 import polars as pl
@@ -12,6 +14,8 @@ INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if sys.platform != "win32":  # Polars' handler would let a read of standard input carry on
+        signal.siginterrupt(signal.SIGINT, True)
     try:
         arguments = parser().parse_args(argv)
         status: int = arguments.run(arguments)

@@ -149,9 +149,8 @@ def _input(sub: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,"
     )
-    group.add_argument(
-        "--encoding", default="utf-8", help="such as cp1252 or utf-16 (default: utf-8)"
-    )
+    group.add_argument("--encoding", help="such as cp1252 or utf-16 (default: utf-8)")
+    group.add_argument("--footer", type=int, metavar="N", help="leave out the last N lines")
     group.add_argument("--sheet", help="the workbook's sheet (default: the first with the columns)")
 
 

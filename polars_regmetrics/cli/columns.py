@@ -25,7 +25,7 @@ class Wanted(NamedTuple):
         return sum(folded(name) in present for name in self.names)
 
     def positions(self, header: Sequence[str], file: str) -> dict[str, int]:
-        """Each wanted column's place. Spaces and letter case count only to tell columns apart."""
+        """Each wanted column's place. Spacing and letter case count only to tell columns apart."""
         found = {name: _position(name, header, file) for name in self.names}
         if self.rest:  # a column without a name is a row index
             others = (
@@ -36,7 +36,7 @@ class Wanted(NamedTuple):
 
 
 def folded(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
 def _position(name: str, header: Sequence[str], file: str) -> int:

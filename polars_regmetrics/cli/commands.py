@@ -9,9 +9,10 @@ import polars as pl
 
 import polars_regmetrics as rm
 from polars_regmetrics.cli.columns import Wanted
+from polars_regmetrics.cli.delimited import Reading
 from polars_regmetrics.cli.gate import Gate
 from polars_regmetrics.cli.output import Output
-from polars_regmetrics.cli.reading import Reading, with_rows
+from polars_regmetrics.cli.reading import with_rows
 from polars_regmetrics.cli.terminal import progress
 from polars_regmetrics.core.checks import check_distinct
 from polars_regmetrics.core.metric import Metric, find

@@ -2,18 +2,36 @@
 
 import csv
 import itertools
-from collections.abc import Callable, Iterator
+import os
+import re
+import shutil
+from collections.abc import Callable
 from typing import NamedTuple
 
 import polars as pl
 
 from polars_regmetrics.cli.cells import Cells
 from polars_regmetrics.cli.columns import Wanted, folded
+from polars_regmetrics.cli.text import lines_of
 
 TITLE_LINES = 100
 """The header must be among the first lines, this many."""
 _SEPARATORS = ",;\t|"
 _OVERFLOW = "overflow"
+_TAIL_BYTES = 65_536
+_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|average|mean|summe|gesamt)\W*", re.IGNORECASE)
+_DATA = re.compile(r'^[\d\s.,+-]+$|"\s*$')  # a row cut short, or the end of a quoted cell
+
+
+class Reading(NamedTuple):
+    """The flags that settle how a file is read."""
+
+    no_header: bool
+    separator: str | None
+    decimal: str | None
+    encoding: str | None
+    footer: int | None
+    sheet: str | None
 
 
 class _Layout(NamedTuple):
@@ -29,17 +47,19 @@ class Delimited:
         path: str,
         name: str,
         wanted: Wanted,
-        separator: str | None,
-        decimal: str | None,
-        has_header: bool,
+        reading: Reading,
         new_file: Callable[[], str],
     ) -> None:
         self._path, self._name, self._wanted, self._new_file = path, name, wanted, new_file
-        self._decimal = decimal
+        self._decimal, separator, has_header = (
+            reading.decimal,
+            reading.separator,
+            not reading.no_header,
+        )
         separator = "\t" if separator in (r"\t", "tab") else separator
         if separator is not None and len(separator.encode()) != 1:
             raise ValueError(f"--separator must be one ASCII character, not {separator!r}")
-        lines = list(itertools.islice(self._lines(), TITLE_LINES + 50))
+        lines = list(itertools.islice(lines_of(self._path, self._name), TITLE_LINES + 50))
         if not any(line.strip() for line in lines):
             raise ValueError(f"{name} is empty")
         self._layout = (
@@ -50,6 +70,7 @@ class Delimited:
         # Where cells are parted by semicolons, a comma is as likely a decimal mark as a point.
         self._likely = None if self._layout.separator == ";" else "."
         rows = lines[self._layout.skipped :]
+        self._cut_footer(reading.footer, rows)
         if self._layout.separator == " " or any(
             f'{self._layout.separator} "' in row for row in rows
         ):
@@ -59,7 +80,7 @@ class Delimited:
         except pl.exceptions.ComputeError:
             self._rewrite()
             self._cells = self._sample()
-        self.looks_plain = self._cells.look_plain(decimal, self._likely)
+        self.looks_plain = self._cells.look_plain(self._decimal, self._likely)
 
     def plain(self) -> pl.LazyFrame:
         """The rows as Polars parses them. Anything unusual makes the query fail."""
@@ -113,7 +134,7 @@ class Delimited:
     def _rewrite(self) -> None:
         """Python's reader copes with what Polars refuses, such as the quote in `5" pipe`."""
         layout, target = self._layout, self._new_file()
-        lines = itertools.islice(self._lines(), layout.skipped, None)
+        lines = itertools.islice(lines_of(self._path, self._name), layout.skipped, None)
         reader = csv.reader(lines, delimiter=layout.separator, skipinitialspace=True, strict=True)
         width = len(layout.header)
         with open(target, "w", encoding="utf-8", newline="") as file:
@@ -131,18 +152,38 @@ class Delimited:
                 ) from error
         self._path, self._layout, self._line_end = target, layout._replace(separator=","), "\n"
 
-    def _lines(self) -> Iterator[str]:
-        try:
-            with open(self._path, encoding="utf-8-sig", newline="") as file:
-                for line in file:
-                    if "\0" in line:
-                        raise UnicodeError
-                    yield line
-        except UnicodeError as error:
-            raise ValueError(
-                f"{self._name} is not UTF-8 text; name its encoding, as in --encoding cp1252"
-                " or --encoding utf-16"
-            ) from error
+    def _cut_footer(self, footer: int | None, first_rows: list[str]) -> None:
+        """Leave out the last `footer` lines, or by default any notes below the table."""
+        size, separator = os.path.getsize(self._path), self._layout.separator
+        with open(self._path, "rb") as file:
+            file.seek(max(size - _TAIL_BYTES, 0))
+            tail = file.read().splitlines(keepends=True)
+        end, cut = size, 0
+        for line in reversed(tail[1:]):
+            text = line.decode(errors="replace")
+            cells = [cell.strip(' "\r\n') for cell in text.split(separator)]
+            if any(cells):
+                is_note = len(cells) == 1 < len(self._layout.header) and not _DATA.search(text)
+                if cut == footer or (footer is None and not is_note):
+                    label = next(filter(None, cells))
+                    # A segment may be called Total, but then it has other rows too.
+                    if (
+                        footer is None
+                        and _TOTAL.fullmatch(label)
+                        and not any(label in row for row in first_rows if row != text)
+                    ):
+                        raise ValueError(
+                            f"the last row of {self._name} is labelled {label!r}; pass"
+                            f" --footer {cut + 1} to leave it out, or --footer {cut} to count it"
+                        )
+                    break
+                cut += 1
+            end -= len(line)
+        if footer is not None and cut != footer:
+            raise ValueError(f"--footer must be from 0 to {cut} for {self._name}, not {footer}")
+        if end < size:
+            self._path = shutil.copyfile(self._path, self._new_file())
+            os.truncate(self._path, end)
 
     def _too_many_cells(self, row: int) -> ValueError:
         return ValueError(

@@ -1,18 +1,20 @@
 """The rows of the files on the command line, whatever their format."""
 
 import os
+import re
 import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import IO, NamedTuple, TypeVar
+from typing import IO, TypeVar
 
 import polars as pl
 
-from polars_regmetrics.cli.cells import Cells
 from polars_regmetrics.cli.columns import Wanted
-from polars_regmetrics.cli.delimited import Delimited
+from polars_regmetrics.cli.delimited import Delimited, Reading
+from polars_regmetrics.cli.json_lines import scan_records
+from polars_regmetrics.cli.text import lines_of, to_utf8
 from polars_regmetrics.cli.workbook import sheet_as_csv
 from polars_regmetrics.sources.files import FORMATS, Files, expand
 from polars_regmetrics.tables.request import column_named
@@ -25,18 +27,8 @@ _SIGNATURES = {
     b"\xff\xff\xff\xff": "stream",
     b"PK\x03\x04": "xlsx",
 }
-_SUFFIXES = {**FORMATS, ".xlsx": "xlsx", ".jsonl": "jsonl", ".ndjson": "jsonl"}
+_SUFFIXES = {**FORMATS, ".xlsx": "xlsx", **dict.fromkeys((".json", ".jsonl", ".ndjson"), "json")}
 _COMPRESSED = (".gz", ".bz2", ".zst")
-
-
-class Reading(NamedTuple):
-    """The flags that settle how a file is read."""
-
-    no_header: bool
-    separator: str | None
-    decimal: str | None
-    encoding: str
-    sheet: str | None
 
 
 def with_rows(
@@ -118,52 +110,14 @@ class _Opener:
                 return self._typed(lambda: pl.read_ipc_stream(path).lazy(), name)
             case "xlsx":
                 text = sheet_as_csv(path, name, self._wanted, self._reading.sheet, self._new_file())
-                return self._delimited(text, name, ",")
-        return self._text(self._in_utf8(path, name), name)
-
-    def _text(self, path: str, name: str) -> pl.LazyFrame | Delimited:
-        with open(path, "rb") as file:
-            start = file.read(4096).removeprefix(b"\xef\xbb\xbf")
-        squeezed = b"".join(start.split())
-        if squeezed.startswith(b"[{"):
-            return self._typed(lambda: pl.read_json(path, infer_schema_length=None).lazy(), name)
-        if squeezed.startswith(b'{"'):
-            return self._json_lines(path, name)
-        return self._delimited(path, name, self._reading.separator)
-
-    def _delimited(self, path: str, name: str, separator: str | None) -> Delimited:
-        reading = self._reading
-        return Delimited(
-            path,
-            name,
-            self._wanted,
-            separator,
-            reading.decimal,
-            not reading.no_header,
-            self._new_file,
-        )
-
-    def _json_lines(self, path: str, name: str) -> pl.LazyFrame:
-        """Values are read as text, since a key may be a number in one line and text in the next."""
-        with (
-            open(path, encoding="utf-8-sig") as lines,
-            open(flat := self._new_file(), "w", encoding="utf-8") as copy,
-        ):
-            shutil.copyfileobj(lines, copy)
-        try:
-            header = pl.scan_ndjson(flat, infer_schema_length=None).collect_schema().names()
-        except pl.exceptions.PolarsError as error:
-            raise ValueError(f"cannot read {name} as JSON Lines: {error}") from error
-        places = self._wanted.positions(header, name)
-        text = pl.scan_ndjson(
-            flat, schema=dict.fromkeys((header[p] for p in places.values()), pl.String)
-        )
-        rows = text.select(
-            column_named(header[place]).alias(str(place)) for place in set(places.values())
-        )
-        return Cells(rows, places, self._wanted, name, first_row=1).checked(
-            self._reading.decimal, likely="."
-        )
+                reading = self._reading._replace(separator=",")
+                return Delimited(text, name, self._wanted, reading, self._new_file)
+        if encoding := self._reading.encoding:
+            path = to_utf8(path, name, encoding, self._new_file())
+        first = next((line for line in lines_of(path, name) if line.strip()), "")
+        if kind == "json" or re.match(r'\s*(\{\s*"|\[\s*(\{|$))', first):
+            return scan_records(path, name, self._wanted, self._reading.decimal, self._new_file)
+        return Delimited(path, name, self._wanted, self._reading, self._new_file)
 
     def _typed(self, scan: Callable[[], pl.LazyFrame], name: str) -> pl.LazyFrame:
         try:
@@ -176,20 +130,6 @@ class _Opener:
         return frame.select(
             column_named(header[place]).alias(label) for label, place in places.items()
         )
-
-    def _in_utf8(self, path: str, name: str) -> str:
-        encoding = self._reading.encoding
-        if encoding.lower().replace("_", "-") in ("utf-8", "utf8"):
-            return path
-        try:
-            with (
-                open(path, encoding=encoding, newline="") as text,
-                open(copy := self._new_file(), "w", encoding="utf-8", newline="") as converted,
-            ):
-                shutil.copyfileobj(text, converted)
-        except (UnicodeError, LookupError) as error:
-            raise ValueError(f"cannot read {name} with --encoding {encoding}: {error}") from error
-        return copy
 
     def _copy(self, stream: IO[bytes]) -> str:
         with open(path := self._new_file(), "wb") as copy:

@@ -1,7 +1,7 @@
 """Charts of `evaluate` and `compare`: a value with its interval per segment."""
 
 import math
-from typing import Any
+from typing import Any, cast
 
 import altair as alt
 import polars as pl
@@ -55,7 +55,7 @@ def segments(
         rows = view.rows(others, time=time, value=metric, count="count", **bounds)
         return _along_time(view, rows, time, metric, badness, tooltips, limit)
     rows = view.rows(value=metric, count="count", **bounds)
-    view.count_undrawable(rows["value"], "Named at the left, where shown")
+    view.count_undrawable(rows["value"], "Named at the left instead of drawn")
     rows, order = view.worst(rows, badness, limit)
     layers = _dots(
         view, rows, order, metric, view.colour(rows), tooltips, zero=direction != "maximize"
@@ -77,7 +77,7 @@ def comparison(
     if metric is not None:
         check_choice("metric", metric, names)
         rows, names = rows.filter(metric=metric), [metric]
-    view.count_undrawable(rows["value"], "Named at the left, where shown")
+    view.count_undrawable(rows["value"], "Named at the left instead of drawn")
     rows = rows.with_columns(pl.col("verdict").fill_null("no test"))
     rows, order = view.worst(rows, _harm(names).max(), limit)
     shown = {verdict: hue for verdict, hue in _VERDICTS.items() if verdict in rows["verdict"]}
@@ -93,9 +93,8 @@ def comparison(
     if len(names) == 1:
         return panel.properties(title=title)
     column = alt.Column("metric:N", sort=names, title=None)
-    return (
-        panel.properties(width=260).facet(column=column, title=title).resolve_scale(x="independent")
-    )
+    panels = panel.properties(width=260).facet(column=column, title=title)
+    return cast(Chart, panels.resolve_scale(x="independent"))
 
 
 def _harm(metrics: list[str]) -> pl.Expr:
@@ -110,7 +109,8 @@ def _harm(metrics: list[str]) -> pl.Expr:
     )  # fmt: skip
     if len(metrics) > 1:
         change /= old.abs()
-    return (change.arctan() + 4 * (pl.col("verdict") == "worse")).fill_nan(math.inf)
+    harm = change.arctan() + 4 * (pl.col("verdict") == "worse")
+    return pl.when(new.is_finite().not_()).then(math.inf).otherwise(harm.fill_nan(0.0))
 
 
 def _dots(
@@ -132,7 +132,7 @@ def _dots(
     if len(models) > 1:
         base = base.encode(yOffset=alt.YOffset("model:N", sort=models))
         dots = base.encode(shape=alt.Shape("model:N", scale=alt.Scale(domain=models)))
-    scale = alt.Scale(zero=zero, padding=24)
+    scale = alt.Scale(zero=zero, padding=24, nice=False)
     layers = [
         dots.mark_point(filled=True, size=55, opacity=1).encode(
             x=alt.X("value:Q", title=axis, scale=scale)
@@ -161,7 +161,7 @@ def _along_time(
     if left_out := rows.filter(timeless).height:
         view.notes.append(f"Not on the time axis: {left_out:,} totals or rows with a null {time}")
     rows = rows.remove(timeless)
-    view.count_undrawable(rows["value"], "Named at the top, where shown")
+    view.count_undrawable(rows["value"], "Named at the top instead of drawn")
     rows, _ = view.worst(
         rows, badness, min(limit, max(1, len(PALETTE) // max(rows["model"].n_unique(), 1)))
     )

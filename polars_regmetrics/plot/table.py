@@ -60,7 +60,10 @@ class Table:
     def worst(
         self, rows: pl.DataFrame, badness: pl.Expr, limit: int
     ) -> tuple[pl.DataFrame, list[str]]:
-        """The rows of the `limit` worst segments, and those segments from the worst on."""
+        """The rows of the `limit` worst segments, and those segments from the worst on.
+
+        Totals come last.
+        """
         check_whole("limit", limit, 1)
         ranked = rows.group_by("segment", maintain_order=True).agg(badness=badness)
         order = ranked.sort("badness", descending=True, nulls_last=True, maintain_order=True)[
@@ -68,7 +71,9 @@ class Table:
         ]
         if len(order) > limit:
             self.notes.append(f"The worst {limit} of {len(order):,} segments")
-        return rows.filter(SEGMENT.is_in(order[:limit].implode())), order[:limit].to_list()
+        totals = set(rows.filter("is_total")["segment"])
+        shown = sorted(order[:limit], key=lambda segment: segment in totals)
+        return rows.filter(SEGMENT.is_in(order[:limit].implode())), shown
 
     def count_undrawable(self, values: pl.Series, what: str) -> None:
         kinds = pl.select(undrawable(pl.lit(values))).to_series().drop_nulls()
@@ -77,7 +82,7 @@ class Table:
 
     def colour(self, rows: pl.DataFrame, field: str = "model", title: str = "model") -> alt.Color:
         names = rows[field].unique(maintain_order=True).to_list()
-        legend = None if names in ([""], []) else alt.Legend(title=title)
+        legend = None if names in ([""], []) else alt.Legend(title=title, symbolOpacity=1)
         return alt.Color(f"{field}:N", scale=alt.Scale(domain=names, range=PALETTE), legend=legend)
 
     def title(self, text: str) -> alt.TitleParams:

@@ -71,7 +71,7 @@ class Reader:
         self.checked = [*self.numbers, *([weight] if weight else [])]
         self.segments = Codes(pl.Schema({key: schema[key] for key in keys})) if keys else None
         self.levels = {
-            term.column: Codes(pl.Schema({"segment": pl.Int64, term.column: schema[term.column]}))
+            term.column: Codes(pl.Schema({"segment": pl.Int64(), term.column: schema[term.column]}))
             for term in self.categories
         }
         self.indicators: list[list[int]] = [[] for _ in self.categories]

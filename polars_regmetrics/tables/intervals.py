@@ -11,6 +11,8 @@ from polars_regmetrics.tables.jackknife import Units, has_replicates, variance_f
 from polars_regmetrics.tables.plan import Plan, Subject
 from polars_regmetrics.tables.quantile_bounds import is_one_quantile, quantile_bounds
 
+_AT_END = 1e-14
+
 
 def has_interval(metric: Metric[...]) -> bool:
     return has_replicates(metric) or is_one_quantile(metric)
@@ -86,5 +88,7 @@ def _moved(value: pl.Expr, step: pl.Expr, low: float, high: float) -> pl.Expr:
         # The logit, which for a correlation is Fisher's z. A share of 0 or 1 shows no spread
         # however small its sample, so it has no interval.
         odds_against = below / above * (-step * (high - low) / (above * below)).exp()
-        return pl.when((above > 0) & (below > 0)).then(low + (high - low) / (1 + odds_against))
+        return pl.when((above > _AT_END) & (below > _AT_END)).then(
+            low + (high - low) / (1 + odds_against)
+        )
     return pl.when(step == 0).then(value).when((above > 0) & (below > 0)).then(moved)

@@ -1,0 +1,82 @@
+"""A real cluster of processes on this machine."""
+
+import os
+from pathlib import Path
+
+import polars as pl
+import pytest
+from distributed import Client, LocalCluster
+
+import polars_regmetrics as rm
+from tests.support import assert_same, clean
+
+FRAME = clean(2000)
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
+    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            scheduler_kwargs=scheduler,
+            silence_logs=60,
+            **options,
+        ) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+@pytest.fixture
+def folder(tmp_path):
+    FRAME.write_parquet(tmp_path / "rows", partition_by="day")
+    return tmp_path / "rows"
+
+
+def test_it_equals_evaluate(client, folder, tmp_path):
+    @rm.metric
+    def cubed(s):
+        return s.mean(s.error**3)
+
+    FRAME.write_parquet(tmp_path / "one.parquet", row_group_size=90)
+    options = {"by": ["g", "day"], "weight": "w", "metrics": ["r2", "mae", cubed], "totals": True}
+    right = rm.evaluate(FRAME, "y", ["pred", "other"], **options)
+    for paths in (folder, tmp_path / "one.parquet"):
+        assert_same(
+            rm.distributed.evaluate(paths, "y", ["pred", "other"], client=client, **options), right
+        )
+
+
+def test_a_worker_that_dies_mid_run_changes_nothing(client, folder, tmp_path):
+    died, driver = tmp_path / "died", os.getpid()
+
+    @rm.metric
+    def fatal(s):
+        tasks = Path(f"{died}.{os.getpid()}")
+        if os.getpid() != driver and not died.exists():
+            with tasks.open("a") as file:
+                file.write("x")
+            if tasks.stat().st_size > 6:  # by now it holds finished states
+                died.touch()
+                os._exit(1)
+        return s.mean(s.error.abs())
+
+    table = rm.distributed.evaluate(
+        folder, "y", "pred", by="g", metrics={"mae": fatal}, client=client
+    )
+    assert died.exists()
+    assert_same(table, rm.evaluate(FRAME, "y", "pred", by="g", metrics="mae"))
+
+
+def test_an_unreadable_file_fails_the_run_by_name(client, folder):
+    (folder / "day=7" / "torn.parquet").write_bytes(b"PAR1 torn")
+    with pytest.raises(OSError, match=r"torn\.parquet"):
+        rm.distributed.evaluate(folder, "y", "pred", client=client)
+
+
+def test_bad_arguments_are_refused_before_any_work(folder):
+    with pytest.raises(ValueError, match="median_ae needs all"):
+        rm.distributed.evaluate(folder, "y", pl.col("pred"), metrics="median_ae")
