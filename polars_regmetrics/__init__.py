@@ -48,7 +48,8 @@ from polars_regmetrics.metrics.yardstick import mase, rmsse, skill
 from polars_regmetrics.namespace import RegNamespace
 
 if TYPE_CHECKING:
-    from polars_regmetrics import distributed, plot
+    import polars_regmetrics.distributed as distributed
+    import polars_regmetrics.plot as plot
     from polars_regmetrics.selection.fit import StepwiseFit
     from polars_regmetrics.selection.stepwise import stepwise
     from polars_regmetrics.tables.calibration import calibration

@@ -237,8 +237,9 @@ def test_each_command_gives_the_librarys_table(run):
         "skill": rm.skill.with_options(baseline="chance"),
     }
     calls = {
-        "evaluate --actual y --predicted pred other --by g h --weight w --totals --ci 0.9 --cluster day"
-        " --n-features 1 2 --metrics aic pinball:quantile=0.9 skill:baseline=chance": rm.evaluate(
+        "evaluate --actual y --predicted pred other --by g h --weight w --totals"
+        " --ci 0.9 --cluster day --n-features 1 2"
+        " --metrics aic pinball:quantile=0.9 skill:baseline=chance": rm.evaluate(
             frame,
             "y",
             ["pred", "other"],
@@ -256,9 +257,8 @@ def test_each_command_gives_the_librarys_table(run):
         "cutpoints --actual event --predicted chance --best youden": rm.cutpoints(
             frame, "event", "chance", best="youden"
         ),
-        "stepwise --actual y --categorical h day --keep g --criterion bic --table path": rm.stepwise(
-            frame, "y", keep="g", criterion="bic"
-        ).path,
+        "stepwise --actual y --categorical h day --keep g"
+        " --criterion bic --table path": rm.stepwise(frame, "y", keep="g", criterion="bic").path,
     }
     for call, right in calls.items():
         command, *flags = call.split()

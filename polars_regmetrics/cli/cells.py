@@ -80,15 +80,27 @@ class Cells:
             marks[cell.meta.output_name()] = found or "NA"
         return marks
 
-    def named(
-        self, rows: pl.LazyFrame, numbers: Mapping[str, pl.Expr] | None = None
-    ) -> pl.LazyFrame:
-        keys = {
-            name: pl.when(cell.str.strip_chars() != "").then(cell.str.strip_chars())
+    def plain(self, rows: pl.LazyFrame, unusual: pl.Expr) -> pl.LazyFrame:
+        """Rows that Polars has parsed, made to fail on any that would need `checked`."""
+        keys = {}
+        for name, stripped in self._keys().items():
+            cell = self._columns[name]
+            # Looking for spaces is cheaper than stripping them.
+            is_padded = cell.str.starts_with(" ") | cell.str.ends_with(" ") | (cell == "")
+            if self._sample.select(is_padded.any()).item():
+                keys[name] = stripped
+            else:
+                unusual |= is_padded
+        unusual |= pl.all_horizontal(cell.is_null() for cell in self._columns.values())
+        alarm = unusual.cast(pl.Int8).neg().cast(pl.UInt8)  # −1 does not fit, which is an error
+        return rows.filter(alarm.ne_missing(1)).select(**(self._columns | keys))
+
+    def _keys(self) -> dict[str, pl.Expr]:
+        return {
+            name: cell.str.strip_chars(" ").replace("", None)
             for name, cell in self._columns.items()
             if name not in self.numbers
         }
-        return rows.select(**(self._columns | keys | dict(numbers or {})))
 
     def checked(self, decimal: str | None, likely: str | None) -> pl.LazyFrame:
         """The rows, once every cell of a number is known to be one, and what it means."""
@@ -113,9 +125,8 @@ class Cells:
         rows = self._rows
         if self._skip_blank:
             rows = rows.filter(pl.any_horizontal(pl.all().str.strip_chars() != ""))
-        return self.named(
-            rows, {name: _number(_tidy(self._columns[name]), decimal) for name in self.numbers}
-        )
+        numbers = {name: _number(_tidy(self._columns[name]), decimal) for name in self.numbers}
+        return rows.select(**(self._columns | self._keys() | numbers))
 
     def _evidence(self, rows: pl.LazyFrame) -> dict[str, str]:
         """Where each kind of cell first occurs.

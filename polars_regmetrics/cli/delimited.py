@@ -86,11 +86,7 @@ class Delimited:
         """The rows as Polars parses them. Anything unusual makes the query fail."""
         numbers = {str(self._places[name]) for name in self._cells.numbers}
         rows = self._scan(numbers, self._cells.missing_marks())
-        is_blank = pl.all_horizontal(
-            pl.col(str(place)).is_null() for place in self._places.values()
-        )
-        alarm = pl.when(is_blank | pl.col(_OVERFLOW).is_not_null()).then(pl.lit("unusual"))
-        return self._cells.named(rows.filter(alarm.cast(pl.Int8).is_null()))
+        return self._cells.plain(rows, unusual=pl.col(_OVERFLOW).is_not_null())
 
     def checked(self) -> pl.LazyFrame:
         """The rows, after a pass that finds the decimal mark and refuses what makes no sense."""

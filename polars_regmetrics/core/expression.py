@@ -9,6 +9,8 @@ from polars_regmetrics.core.inputs import IntoColumn, refusing_non_numeric, to_e
 from polars_regmetrics.core.recipe import Recipe
 from polars_regmetrics.core.rows import Rows, UnmaskedRows, unshared
 
+_BUILT: dict[object, pl.Expr] = {}
+
 
 class _Binding:
     """Names expressions, so that each is computed once however often it is referred to."""
@@ -69,7 +71,39 @@ def aggregate(
     return recipe.apply(Aggregates(rows, unshared, may_slide=not recipe.nested), inputs)
 
 
-class Call:
+def build(
+    recipes: Mapping[str, Recipe],
+    actual: IntoColumn,
+    predicted: IntoColumn,
+    weight: IntoColumn | None,
+    *,
+    as_struct: bool = False,
+) -> pl.Expr:
+    """The one recipe's value, named after it, or all of them as the fields of a struct."""
+
+    def make() -> pl.Expr:
+        call = _Call(recipes, actual, predicted, weight)
+        return call.struct() if as_struct else call.value(*recipes)
+
+    names = [
+        column.meta.output_name()
+        if isinstance(column, pl.Expr) and column.meta.is_column()
+        else column
+        for column in (actual, predicted, weight)
+    ]
+    if not all(r.is_fixed for r in recipes.values()) or not all(
+        isinstance(n, str | None) for n in names
+    ):
+        return make()
+    # On a small frame, building an expression takes as long as running it.
+    key = (as_struct, *names, *((name, recipe.formula) for name, recipe in recipes.items()))
+    if len(_BUILT) > 512:
+        _BUILT.clear()
+    built = _BUILT.get(key)
+    return _BUILT.setdefault(key, make()) if built is None else built
+
+
+class _Call:
     """The arguments of one call of a metric, or of a summary of several."""
 
     def __init__(

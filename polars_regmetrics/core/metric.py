@@ -24,7 +24,7 @@ from typing import (
 import polars as pl
 
 from polars_regmetrics.core.checks import check_choice, suggestion
-from polars_regmetrics.core.expression import Call
+from polars_regmetrics.core.expression import build
 from polars_regmetrics.core.inputs import IntoColumn
 from polars_regmetrics.core.recipe import Recipe, trace
 from polars_regmetrics.core.sample import Sample
@@ -107,8 +107,11 @@ class Metric(Generic[P]):
         if missing := self.missing_options:
             raise TypeError(f"{self.name} needs the option {missing[0]}=...")
         options = {name: self.options[name] for name in self.parameters}
-        reusable = all(isinstance(value, str | int | float) for value in options.values())
-        return (_trace_once if reusable else _trace)(self.formula, **options)
+        if self.family != "custom" and all(
+            isinstance(v, str | int | float) for v in options.values()
+        ):
+            return _fixed_recipe(self.name, **options)
+        return trace(functools.partial(self.formula, **options), self.name)
 
     def with_options(self, **options: object) -> Metric[...]:
         """The same metric with options set, for the `metrics` of a table or a summary.
@@ -135,7 +138,7 @@ class Metric(Generic[P]):
         **options: object,
     ) -> pl.Expr:
         recipe = (self.with_options(**options) if options else self).recipe
-        return Call({self.name: recipe}, actual, predicted, weight).value(self.name)
+        return build({self.name: recipe}, actual, predicted, weight)
 
     if TYPE_CHECKING:
         # Typing allows no keyword-only argument beside a ParamSpec.
@@ -237,9 +240,7 @@ def _built_in(name: str, options: dict[str, Any]) -> Metric[...]:
     return BUILT_IN[name].with_options(**options)
 
 
-def _trace(formula: Callable[..., pl.Expr], /, **options: object) -> Recipe:
-    recipe = trace(functools.partial(formula, **options), formula.__name__)
-    return recipe._replace(dtype=pl.Int64) if formula is BUILT_IN["count"].formula else recipe
-
-
-_trace_once = functools.lru_cache(maxsize=512, typed=True)(_trace)
+@functools.lru_cache(maxsize=512, typed=True)
+def _fixed_recipe(name: str, /, **options: object) -> Recipe:
+    recipe = trace(functools.partial(BUILT_IN[name].formula, **options), name)
+    return recipe._replace(is_fixed=True, dtype=pl.Int64 if name == "count" else pl.Float64)

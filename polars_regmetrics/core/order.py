@@ -22,11 +22,24 @@ def quantile(term: pl.Expr, weight: pl.Expr | None, share: float) -> pl.Expr:
         (reached < below * reached.last()).sum().append((reached <= above * reached.last()).sum())
     )
     positions = (
-        _running_shares(weight.gather(term.arg_sort(nulls_last=True)).drop_nulls())
+        _running_shares(term, weight)
         .list.eval(passed.cast(pl.Int64).clip(upper_bound=reached.len().cast(pl.Int64) - 1))
         .explode()
     )
     return term.sort(nulls_last=True).gather(positions, null_on_oob=True).mean()
+
+
+def quantile_bin(term: pl.Expr, weight: pl.Expr | None, bins: int) -> pl.Expr:
+    """Each row's bin from 0 to `bins` − 1. A bin ends at a quantile, with all the ties of that."""
+    steps = pl.int_range(1, bins + 1)
+    if weight is None:
+        ends = (steps * term.count().cast(pl.Int64) - 1) // bins
+    else:
+        reached = pl.element()
+        targets = steps / bins * (1 - _SLACK) * reached.last()
+        ends = _running_shares(term, weight).list.eval(reached.search_sorted(targets)).explode()
+    edges = term.drop_nulls().sort().gather(ends, null_on_oob=True)
+    return pl.when(term.is_not_null()).then(edges.search_sorted(term))
 
 
 def weight_below(term: pl.Expr, weight: pl.Expr) -> pl.Expr:
@@ -43,13 +56,15 @@ def rank(term: pl.Expr, weight: pl.Expr | None) -> pl.Expr:
     return weight_below(term, weight) / weight.sum()
 
 
-def _running_shares(weight: pl.Expr) -> pl.Expr:
-    """A list of the running sum, rescaled, with an error that does not grow with its length."""
+def _running_shares(term: pl.Expr, weight: pl.Expr) -> pl.Expr:
+    """The weights' rescaled running sum in order of the term, whose error does not grow."""
     value = pl.element()
     # Whole parts below 2⁵³ add up exactly; what the fractions lose is too small to matter.
     whole = value.floor()
     return (
-        weight.implode()
+        weight.gather(term.arg_sort(nulls_last=True))
+        .drop_nulls()
+        .implode()
         .list.eval(value / value.sum() * 2.0**52)
         .list.eval(whole.cum_sum() + (value - whole).cum_sum())
     )

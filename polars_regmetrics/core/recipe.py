@@ -38,6 +38,8 @@ class Recipe(NamedTuple):
     """Whether null and NaN pass through the arithmetic by themselves, so it needs no guard."""
     flattens: bool
     """Whether it would mix up several prediction columns that come in one expression."""
+    is_fixed: bool = False
+    """Whether it is built in, with plain options. A user's formula may read a variable."""
     dtype: type[pl.DataType] = pl.Float64
 
     @property

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from polars_regmetrics.core.expression import Call
+from polars_regmetrics.core.expression import build
 from polars_regmetrics.core.inputs import IntoColumn
 from polars_regmetrics.core.metric_set import IntoMetrics, resolve_metrics
 
@@ -48,4 +48,4 @@ def summary(
     """
     chosen = resolve_metrics(metrics, SUMMARY, n_features)
     recipes = {name: metric.recipe for name, metric in chosen.items()}
-    return Call(recipes, actual, predicted, weight).struct().alias("summary")
+    return build(recipes, actual, predicted, weight, as_struct=True).alias("summary")

@@ -83,7 +83,7 @@ class Design:
     def _triangulate(self, segments: Integers, wanted: Mask, basis: Mask) -> "Fit":
         order = np.argsort(~basis, axis=1, kind="stable")
         actual = np.full((len(segments), 1), basis.shape[1])
-        arranged = np.take_along_axis(self.matrix[segments], np.hstack([order, actual])[:, None], 2)
+        arranged = self.matrix.mT[segments[:, None], np.hstack([order, actual])].mT
         return Fit(
             segments, householder(arranged), order, basis, np.asarray((wanted & ~basis).any(axis=1))
         )
@@ -135,4 +135,4 @@ class Fit(NamedTuple):
             self.in_basis[:, None], self.factor[:, :-1, :-1], np.eye(self.basis.shape[1])
         )
         solution = np.linalg.solve(square, right).astype(np.float64, copy=False)
-        return np.take_along_axis(solution, np.argsort(self.order)[:, :, None], axis=1)
+        return solution[np.arange(len(solution))[:, None], np.argsort(self.order)]

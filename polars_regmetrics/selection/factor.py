@@ -4,17 +4,16 @@ import numpy as np
 
 from polars_regmetrics.selection.arrays import Floats, Mask
 
-_TALL = 2048
 _HOUSEHOLDER_ROWS = 1024
 
 
 def triangular(matrices: Floats) -> Floats:
     """The orthogonal factorisation's R, by the quickest method that is accurate."""
     count, rows, columns = matrices.shape
-    if rows >= max(_TALL, 4 * columns):
-        if (factor := _cholesky_twice(matrices)) is not None:
+    if rows >= 16 * columns:
+        if (factor := _cholesky(matrices)) is not None:
             return factor
-        if 4 * columns < _HOUSEHOLDER_ROWS:  # reflections are far quicker within the cache
+        if 4 * columns < _HOUSEHOLDER_ROWS < rows:  # reflections are far quicker within the cache
             blocks = np.array_split(matrices, rows // _HOUSEHOLDER_ROWS, axis=1)
             matrices = np.concatenate([householder(block) for block in blocks], axis=1)
     if rows < columns:
@@ -26,26 +25,24 @@ def householder(matrices: Floats) -> Floats:
     return np.asarray(np.linalg.qr(matrices, mode="r"))
 
 
-def _cholesky_twice(matrices: Floats) -> Floats | None:
-    """Cholesky QR, repeated on its own Q. It is as good as Householder's if that Q was near."""
+def _cholesky(matrices: Floats) -> Floats | None:
+    """Cholesky QR, repeated on its own Q where needed; None if even that could lose digits."""
     columns = matrices.mT
     gram = columns @ matrices
-    identity = np.eye(gram.shape[-1])
     # A level that a segment lacks is a column of zeros, which must not count as singular.
-    absent = identity * (gram == 0)
+    absent = np.eye(gram.shape[-1]) * (gram == 0)
     try:
-        first = np.linalg.cholesky(gram + absent, upper=True)
-        # Multiplying by an inverse costs digits in proportion to the condition number.
-        if not np.all(
-            np.linalg.cond(first / np.linalg.norm(first, axis=1, keepdims=True), 1) < 1e4
-        ):
+        factor: Floats = np.linalg.cholesky(gram + absent, upper=True)
+        condition = np.linalg.cond(factor / np.linalg.norm(factor, axis=1, keepdims=True), 1).max()
+        # One round loses digits as the square of the condition number, and two as its first power.
+        if not condition < 1e4:
             return None
-        orthogonal = np.linalg.inv(first).mT @ columns
-        second = np.linalg.cholesky(orthogonal @ orthogonal.mT + absent, upper=True)
+        if condition > 200:
+            orthogonal = np.linalg.inv(factor).mT @ columns
+            factor = np.linalg.cholesky(orthogonal @ orthogonal.mT + absent, upper=True) @ factor
     except np.linalg.LinAlgError:
         return None
-    factor: Floats = second @ first - absent
-    return factor
+    return np.asarray(factor - absent)
 
 
 def independent(matrices: Floats, wanted: Mask, tolerance: Floats) -> Mask:

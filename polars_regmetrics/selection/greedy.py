@@ -41,10 +41,11 @@ def search(
     path, n_terms = [], design.n_terms
     while True:
         fit = design.fit(segments, terms)
-        path.append(Models(segments, terms, fit.rank, design.sse(segments, fit.unexplained())))
+        left = fit.unexplained()
+        path.append(Models(segments, terms, fit.rank, design.sse(segments, left)))
         # The last column stands for staying put.
         rank = np.repeat(fit.rank[:, None], n_terms + 1, axis=1)
-        unexplained = np.repeat(fit.unexplained()[:, None], n_terms + 1, axis=1)
+        unexplained = np.repeat(left[:, None], n_terms + 1, axis=1)
         adds, drops = may_add & ~terms, may_drop & terms
         _try_adding(design, fit, adds, rank, unexplained)
         _try_dropping(design, fit, terms, drops, rank, unexplained)
@@ -82,18 +83,20 @@ def _try_dropping(
 ) -> None:
     if not drops.any():
         return
+    # A term's rows of the inverse span what that term alone adds to the model.
     inverse, explained = fit.inverse(), fit.explained()
-    for term in np.flatnonzero(drops.any(axis=0)):
-        rows, columns = drops[:, term] & ~fit.is_aliased, design.columns_of[term]
-        # A term's rows of the inverse span what that term alone adds to the model.
-        lost = _projection(explained[rows], inverse[rows, columns].mT, fit.basis[rows, columns])
-        unexplained[rows, term] += np.sum(lost**2, axis=1)
-        rank[rows, term] -= fit.basis[rows, columns].sum(axis=1)
-        if (rows := drops[:, term] & fit.is_aliased).any():  # other columns may step in
-            refit = design.fit(
-                fit.segments[rows], terms[rows] & (np.arange(design.n_terms) != term)
-            )
-            unexplained[rows, term], rank[rows, term] = refit.unexplained(), refit.rank
+    widths = np.bincount(design.term_of, minlength=design.n_terms)
+    for width in np.unique(widths[drops.any(axis=0)]):  # all terms of one width at once
+        row, term = np.nonzero(drops & (widths == width) & ~fit.is_aliased[:, None])
+        columns = (np.cumsum(widths) - widths)[term, None] + np.arange(width)
+        used = fit.basis[row[:, None], columns]
+        lost = _projection(explained[row], inverse[row[:, None], columns].mT, used)
+        unexplained[row, term] += np.sum(lost**2, axis=1)
+        rank[row, term] -= used.sum(axis=1)
+    for dropped in np.flatnonzero(drops[fit.is_aliased].any(axis=0)):  # other columns may step in
+        rows = drops[:, dropped] & fit.is_aliased
+        refit = design.fit(fit.segments[rows], terms[rows] & (np.arange(design.n_terms) != dropped))
+        unexplained[rows, dropped], rank[rows, dropped] = refit.unexplained(), refit.rank
 
 
 def _projection(vector: Floats, block: Floats, used: Mask) -> Floats:

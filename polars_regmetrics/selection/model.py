@@ -57,7 +57,7 @@ class LinearModel(NamedTuple):
 
 
 def _by_number(number: pl.Expr, values: pl.Series) -> pl.Expr:
-    return pl.lit(values.implode()).first().list.get(number, null_on_oob=True)
+    return _looked_up(number, pl.int_range(len(values), eager=True), values)
 
 
 def _looked_up(value: pl.Expr, known: pl.Series, results: pl.Series) -> pl.Expr:

@@ -1,7 +1,8 @@
 """One pass over the rows, which leaves a small triangular factor per segment."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -12,7 +13,9 @@ from polars_regmetrics.selection.factor import triangular
 MAX_COEFFICIENTS = 2000
 MAX_FACTOR_BYTES = 2 * 1024**3
 _BATCH_ROWS = 250_000
-_BLOCK_VALUES = 500_000
+_BLOCK_VALUES = 250_000
+
+_Rows: TypeAlias = tuple[None, slice] | Integers
 
 
 class Term(NamedTuple):
@@ -34,18 +37,20 @@ class Codes:
     def encode(self, rows: pl.DataFrame, within: str | None = None) -> Integers:
         """The rows' codes. With `within`, they start at 0 for each value of that column."""
         rows = rows.select(self._columns)
-        new = rows.unique(maintain_order=True).join(
-            self.known, on=self._columns, how="anti", nulls_equal=True, maintain_order="left"
-        )
-        if new.height:
+        codes = self._known_codes(rows)
+        if codes.has_nulls():
+            new = rows.filter(codes.is_null()).unique(maintain_order=True)
             code = pl.int_range(pl.len())
             self.known = pl.concat([self.known.drop("code"), new]).with_columns(
                 code=code.over(within) if within else code
             )
-        coded = rows.join(
+            codes = self._known_codes(rows)
+        return codes.to_numpy()
+
+    def _known_codes(self, rows: pl.DataFrame) -> pl.Series:
+        return rows.join(
             self.known, on=self._columns, how="left", nulls_equal=True, maintain_order="left"
-        )
-        return coded["code"].to_numpy()
+        )["code"]
 
 
 class Reader:
@@ -100,8 +105,6 @@ class Reader:
             batch = batch.filter(pl.col(self._weight.column) != 0)
         if batch.is_empty():
             return
-        if self.segments is not None:
-            batch = batch.sort("segment", maintain_order=True)
         segment = batch["segment"].to_numpy()
         codes = [levels.encode(batch, within="segment") for levels in self.levels.values()]
         self._add_indicators(codes)
@@ -109,17 +112,25 @@ class Reader:
         values = [self._finite(batch, segment, position) for position in range(len(self.checked))]
         weight = values.pop() if self._weight else np.ones(batch.height)
         lengths = np.bincount(segment, minlength=size)
-        if (fresh := (self.count == 0) & (lengths > 0)).any():
-            starts = (np.cumsum(lengths) - lengths)[lengths > 0]
-            sums = [np.add.reduceat(weight * v if self._weight else v, starts) for v in values]
-            means = np.column_stack(sums) / np.add.reduceat(weight, starts)[:, None]
-            self.shift[fresh] = means[fresh[lengths > 0]]
         self.count += lengths
         if self._weight:
             self.sum_log_weights += np.bincount(segment, np.log(weight), minlength=size)
-        root = np.sqrt(weight)
-        for segments, first, taken in _blocks(lengths, self.factor.shape[-1]):
-            self._update(segments, first, taken, root, values, codes)
+        # NumPy sorts narrow integers in linear time.
+        order = np.argsort(segment.astype(np.min_scalar_type(size)), kind="stable")
+
+        def fold(segments: Integers, first: Integers, taken: Integers) -> None:
+            offsets = np.arange(taken.max())
+            rows: _Rows = (None, slice(first[0], first[0] + taken[0]))
+            if size > 1:  # shorter segments are padded with rows of weight 0
+                rows = order[first[:, None] + np.minimum(offsets, taken[:, None] - 1)]
+            self._update(segments, rows, weight[rows] * (offsets < taken[:, None]), values, codes)
+
+        with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+            for stacks in _rounds(lengths, self.factor.shape[-1]):
+                if len(stacks) == 1:
+                    fold(*stacks[0])
+                else:
+                    list(pool.map(fold, *zip(*stacks, strict=True)))
 
     def _finite(self, batch: pl.DataFrame, segment: Integers, position: int) -> Floats:
         """A column's values. An invalid one marks its segment, and is replaced to do no harm."""
@@ -134,30 +145,29 @@ class Reader:
     def _update(
         self,
         segments: Integers,
-        first: Integers,
-        taken: Integers,
-        root: Floats,
+        rows: _Rows,
+        weight: Floats,
         values: list[Floats],
         codes: list[Integers],
     ) -> None:
-        """Fold `taken` rows from `first` on into the factor of each of the segments."""
-        width, offsets = self.factor.shape[-1], np.arange(taken.max())
-        rows: tuple[None, slice] | Integers
-        if len(segments) == 1:
-            rows = (None, slice(first[0], first[0] + taken[0]))
-        else:
-            rows = first[:, None] + np.minimum(offsets, taken[:, None] - 1)
-        stacked = np.zeros((len(segments), width, width + len(offsets)))
-        stacked[:, :, :width] = self.factor[segments].mT
+        """Fold some rows of each of the segments into its factor."""
+        width, factor = self.factor.shape[-1], self.factor[segments]
+        stacked = np.empty((len(segments), width, width + weight.shape[1]))
+        stacked[:, :, :width] = factor.mT
         block = stacked[:, :, width:]
-        block[:, 0] = 1
+        numbers = block[:, 1 : 1 + len(values)]
+        block[:, 0], block[:, 1 + len(values) :] = 1, 0
         for j, column in enumerate(values):
-            np.subtract(column[rows], self.shift[segments, j, None], out=block[:, 1 + j])
+            numbers[:, j] = column[rows]
         for columns, code in zip(self.indicators, codes, strict=True):
             np.put_along_axis(block, np.array([0, *columns])[code[rows]][:, None], 1.0, axis=1)
-        if self._weight or len(segments) > 1:  # shorter segments are padded with weight 0
-            block *= (root[rows] * (offsets < taken[:, None]))[:, None]
         with np.errstate(all="ignore"):  # an overflow is found and noted afterwards
+            if (is_new := factor[:, 0, 0] == 0).any():
+                means = (numbers @ weight[:, :, None])[:, :, 0] / weight.sum(axis=1, keepdims=True)
+                self.shift[segments[is_new]] = means[is_new]
+            numbers -= self.shift[segments, :, None]
+            if (weight != 1).any():
+                block *= np.sqrt(weight)[:, None]
             self.factor[segments] = triangular(stacked.mT)
 
     def _add_indicators(self, codes: list[Integers]) -> None:
@@ -191,18 +201,23 @@ class Reader:
             self.sum_log_weights = np.pad(self.sum_log_weights, (0, more))
 
 
-def _blocks(lengths: Integers, width: int) -> Iterator[tuple[Integers, Integers, Integers]]:
-    """Cut rows that are sorted by segment into stacks of a few MB: segments, first rows, rows."""
+def _rounds(lengths: Integers, width: int) -> Iterator[list[tuple[Integers, Integers, Integers]]]:
+    """Cut the rows, in order of segment, into stacks of a few MB: segments, first rows, rows.
+
+    No two stacks of one round share a segment.
+    """
     first, left = np.cumsum(lengths) - lengths, lengths.copy()
     most = max(_BLOCK_VALUES // width, 4 * width)
     while (waiting := np.flatnonzero(left)).size:
         taken = np.minimum(left, most)
         # Segments of about equal length go together, so that padding wastes little.
         size_class = np.ceil(3 * np.log2(taken[waiting] + width))
+        stacks = []
         for size in np.unique(size_class):
             alike = waiting[size_class == size]
             at_once = max(1, _BLOCK_VALUES // (width * (width + int(taken[alike].max()))))
             for start in range(0, len(alike), at_once):
                 segments = alike[start : start + at_once]
-                yield segments, first[segments], taken[segments]
+                stacks.append((segments, first[segments], taken[segments]))
+        yield stacks
         first, left = first + taken, left - taken

@@ -54,15 +54,18 @@ def calibration(
     │ 2   ┆ 153.7 ┆ 630.2 ┆ 13080 ┆ 255.772783     ┆ 265.147706  │
     └─────┴───────┴───────┴───────┴────────────────┴─────────────┘
     """
-    check_whole("bins", bins, 1, 1_000_000)
+    check_whole("bins", bins, 1, 10_000)
     request = Request(data, actual, predicted, by, weight)
     request.check_output(_COLUMNS)
     rows, keys = long_rows(request)
-    rank = order.rank(PREDICTED, None if weight is None else WEIGHT)
     spoilt = (PREDICTED.is_nan() | BAD_WEIGHT).any()
-    number = pl.when(~spoilt).then((rank * bins).floor().clip(upper_bound=bins - 1)).over(keys)
+    number = pl.when(~spoilt).then(
+        order.quantile_bin(PREDICTED, None if weight is None else WEIGHT, bins)
+    )
+    if request.keys or len(request.models) > 1:
+        number = number.over(keys)
     table = evaluate(
-        rows.with_columns(bin=number.cast(pl.Int64, strict=False)),
+        rows.with_columns(bin=number.cast(pl.Int64)),
         "actual",
         "predicted",
         by=[*keys, "bin"],

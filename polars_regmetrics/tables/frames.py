@@ -1,6 +1,7 @@
 """Small plan fragments that the tables share."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal
 
 import polars as pl
 
@@ -11,11 +12,16 @@ def reduce_by(frame: pl.LazyFrame, keys: Sequence[str], values: Iterable[pl.Expr
     return frame.group_by(keys).agg(values) if keys else frame.select(values)
 
 
-def join_on(left: pl.LazyFrame, right: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
+def join_on(
+    left: pl.LazyFrame,
+    right: pl.LazyFrame,
+    keys: Sequence[str],
+    how: Literal["left", "inner"] = "left",
+) -> pl.LazyFrame:
     """Add to each row of `left` the row of `right` for its segment. A null key is a segment."""
     if not keys:
         return left.join(right, how="cross")
-    return left.join(right, on=keys, how="left", nulls_equal=True)
+    return left.join(right, on=keys, how=how, nulls_equal=True)
 
 
 def sort_by(frame: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:

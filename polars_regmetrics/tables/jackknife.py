@@ -48,9 +48,11 @@ class Units:
         if subject.metric.formula in INFLUENCE:
             value = INFLUENCE[subject.metric.formula](plan, subject, keys, bool(self.clusters))
         elif subject.recipe.merges:
-            value = plan.formula(subject)
+            value = plan.formula(subject, guarded=False)  # the estimate itself is guarded
         else:
-            value = plan.formula(subject, reducer=_holding_constants(plan, subject, keys))
+            value = plan.formula(
+                subject, reducer=_holding_constants(plan, subject, keys), guarded=False
+            )
         return pl.when(self.counts(plan.count(subject.rows.counts))).then(value.fill_null(math.nan))
 
     def counts(self, count: str) -> pl.Expr:
@@ -71,7 +73,7 @@ class Units:
             segments = self.request.hold(plan.reduce(frame, keys))
         parts = parts.select(*keys, *(value.alias(f"own {name}") for name, value in own.items()))
         rest = moments.without(plan.statistics, {name: pl.col(f"own {name}") for name in own})
-        return segments, join_on(parts, segments, keys).with_columns(rest)
+        return segments, join_on(parts, segments, keys, "inner").with_columns(rest)
 
 
 def variance_factor(metric: Metric[...], units: pl.Expr) -> pl.Expr:

@@ -77,7 +77,8 @@ def without(statistics: Named, part: Mapping[str, pl.Expr]) -> list[pl.Expr]:
         weight, *sums = statistic.centre
         own, everyone = part[weight].cast(pl.Float64), pl.col(weight)
         gap_a, gap_b = (part[column] / own - pl.col(column) / everyone for column in sums)
-        left = total - part[name] - own * everyone / (everyone - own) * gap_a * gap_b
+        product = gap_a**2 if sums[0] == sums[1] else gap_a * gap_b
+        left = total - part[name] - own * everyone / (everyone - own) * product
         # What is left when the other parts are constant is rounding alone.
         left = pl.when(left.abs() <= 1e-13 * total.abs()).then(0.0).otherwise(left)
         return pl.when(own != 0).then(left).otherwise(total)

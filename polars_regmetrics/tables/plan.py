@@ -69,6 +69,8 @@ class Plan:
         subject: Subject,
         names: dict[str, str] | None = None,
         reducer: Callable[[Rows, Record], Statistics] = Statistics,
+        *,
+        guarded: bool = True,
     ) -> pl.Expr:
         """A metric's value in terms of statistics. `names` learns which columns hold them."""
 
@@ -78,7 +80,9 @@ class Plan:
                 names[name] = column
             return column
 
-        return subject.recipe.apply(reducer(subject.rows, record), subject.inputs, self.share)
+        return subject.recipe.apply(
+            reducer(subject.rows, record), subject.inputs, self.share, guarded=guarded
+        )
 
     def whole(self, subject: Subject) -> str:
         """Compute a metric that needs all the rows of a segment at once, and name its column."""
