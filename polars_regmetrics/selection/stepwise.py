@@ -64,6 +64,8 @@ def stepwise(
     --------
     >>> fit = rm.stepwise(rm.datasets.flights(), "air_time", ["linear", "boosted", "origin"])
     >>> fit
+    Backward search for 'air_time' by aic
+    39,202 rows: linear + boosted + origin (r2 0.985937, aic 190500)
     """
     check_choice("direction", direction, get_args(Direction))
     check_choice("criterion", criterion, get_args(CriterionName))

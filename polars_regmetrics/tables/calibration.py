@@ -49,9 +49,9 @@ def calibration(
     │ --- ┆ ---   ┆ ---   ┆ ---   ┆ ---            ┆ ---         │
     │ i64 ┆ f64   ┆ f64   ┆ i64   ┆ f64            ┆ f64         │
     ╞═════╪═══════╪═══════╪═══════╪════════════════╪═════════════╡
-    │ 0   ┆ 25.5  ┆ 106.6 ┆ 13066 ┆ 65.033637      ┆ 67.133323   │
-    │ 1   ┆ 106.7 ┆ 153.6 ┆ 13056 ┆ 129.379282     ┆ 133.766927  │
-    │ 2   ┆ 153.7 ┆ 630.2 ┆ 13080 ┆ 255.772783     ┆ 265.147706  │
+    │ 0   ┆ 25.5  ┆ 106.7 ┆ 13071 ┆ 65.049575      ┆ 67.14995    │
+    │ 1   ┆ 106.8 ┆ 153.7 ┆ 13141 ┆ 129.554478     ┆ 133.928925  │
+    │ 2   ┆ 153.8 ┆ 630.2 ┆ 12990 ┆ 256.479985     ┆ 265.903002  │
     └─────┴───────┴───────┴───────┴────────────────┴─────────────┘
     """
     check_whole("bins", bins, 1, 10_000)
@@ -59,7 +59,7 @@ def calibration(
     request.check_output(_COLUMNS)
     rows, keys = long_rows(request)
     spoilt = (PREDICTED.is_nan() | BAD_WEIGHT).any()
-    number = pl.when(~spoilt).then(
+    number: pl.Expr = pl.when(~spoilt).then(
         order.quantile_bin(PREDICTED, None if weight is None else WEIGHT, bins)
     )
     if request.keys or len(request.models) > 1:

@@ -1,0 +1,24 @@
+site_name: polars_regmetrics
+theme: readthedocs
+strict: true
+exclude_docs: "*.py"
+validation:
+  omitted_files: warn
+  anchors: warn
+nav:
+  - index.md
+  - Guide:
+      - tables.md
+      - comparing.md
+      - selection.md
+      - time-windows.md
+      - large-data.md
+      - command-line.md
+      - charts.md
+      - custom-metrics.md
+  - Look-up:
+      - rules.md
+      - reference.md
+      - scikit-learn.md
+      - benchmarks.md
+  - architecture.md

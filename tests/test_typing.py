@@ -1,0 +1,55 @@
+"""Type checkers see each metric's own options, and the import stays light."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+PROGRAM = """
+from typing import assert_type
+
+import polars as pl
+import polars_regmetrics as rm
+
+@rm.metric(direction="minimize")
+def mine(s: rm.Sample, *, power: float = 2) -> pl.Expr:
+    return s.mean(s.error.abs() ** power)
+
+reg = rm.RegNamespace(pl.col("y"))
+assert_type(rm.mape("y", "pred", weight="w", percent=True), pl.Expr)
+assert_type(reg.pinball("pred", weight=2, quantile=0.9), pl.Expr)
+assert_type(mine("y", "pred", power=3), pl.Expr)
+assert_type(rm.evaluate(pl.LazyFrame(), "y", "pred", by="g"), pl.LazyFrame)
+assert_type(rm.evaluate("a.parquet", "y", ["a", "b"], metrics=[rm.mae, "r2", mine]), pl.DataFrame)
+rm.mape("y", "pred", precent=True)  # wrong
+rm.adj_r2("y", "pred")  # wrong
+rm.aic("y", "pred", n_features=1, convention="sas")  # wrong
+reg.pinball("pred", quantile="high")  # wrong
+reg.rsme("pred")  # wrong
+mine("y", "pred", pwoer=3)  # wrong
+rm.evaluate(pl.LazyFrame(), "y", "pred", metric="mae")  # wrong
+rm.evalute  # wrong
+"""
+
+
+def test_misuse_is_caught_and_good_use_is_not(tmp_path):
+    (program := tmp_path / "program.py").write_text(PROGRAM)
+    command = [sys.executable, "-m", "mypy", "--follow-imports=silent", str(program)]
+    report = subprocess.run(
+        command, cwd=Path(__file__).parents[1], capture_output=True, text=True
+    ).stdout
+    flagged = {int(line) for line in re.findall(r"program\.py:(\d+): error", report)}
+    assert flagged == {n for n, line in enumerate(PROGRAM.splitlines(), 1) if "# wrong" in line}, (
+        report
+    )
+
+
+def test_expressions_and_tables_need_only_polars():
+    code = (
+        "import sys, polars_regmetrics as rm;"
+        "rm.evaluate(rm.datasets.flights(), 'air_time', 'linear');"
+        "print(*sys.modules.keys() & {'numpy', 'scipy', 'pyarrow', 'altair', 'dask'}, end='')"
+    )
+    assert (
+        subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout == b""
+    )
