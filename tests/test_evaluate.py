@@ -145,6 +145,8 @@ def test_no_rows(weight):
         ({"weight": "g"}, "weight column 'g' is String, not a number"),
         ({"actual": cs.numeric()}, "actual must be one column"),
         ({"predicted": cs.starts_with("z")}, "predicted matches no column"),
+        ({"predicted": GAPS["old"]}, "not the predictions themselves"),
+        ({"by": 3}, "by takes column names"),
         ({"predicted": []}, "predicted is empty"),
         ({"predicted": ["old", "old"]}, "'old' would appear twice"),
         ({"metrics": ["rsme"]}, "unknown metric 'rsme'; did you mean 'rmse'"),

@@ -269,3 +269,19 @@ def test_help_shows_each_metrics_own_signature_and_example():
 def test_a_configured_metric_can_be_pickled():
     metric = pickle.loads(pickle.dumps(rm.mape.with_options(percent=True)))
     assert SMALL.select(metric("y", "pred")).item() == close_to(32.73809523809524)
+
+
+def test_an_infinite_weight_is_invalid():
+    assert math.isnan(SMALL.select(Y.reg.median_ae("pred", weight=math.inf)).item())
+
+
+def test_an_input_may_be_any_expression():
+    frame = clean()
+    blend = pl.mean_horizontal(cs.by_name("pred", "other"))
+    called = pl.col("pred").map_batches(lambda column: column, pl.Float64, is_elementwise=True)
+    for predicted in (blend, 2 * blend.abs(), called, pl.lit(frame["other"])):
+        stored = frame.with_columns(stored=predicted)
+        assert_same(frame.select(Y.reg.r2(predicted)), stored.select(Y.reg.r2("stored")))
+        assert_same(
+            rm.evaluate(frame, "y", predicted, by="g"), rm.evaluate(stored, "y", "stored", by="g")
+        )

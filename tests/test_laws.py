@@ -11,6 +11,7 @@ import polars_regmetrics as rm
 from tests.oracle import CASES, CLASSES, USES_N, expected
 from tests.support import (
     assert_same,
+    clean,
     close_to,
     configured,
     dirty_for,
@@ -150,3 +151,20 @@ def test_the_direction_prefers_a_better_model(name, options):
     else:
         loss = {"minimize": float, "maximize": operator.neg, "zero": abs}[metric.direction]
         assert loss(good) < loss(bad)
+
+
+@each_case
+@pytest.mark.parametrize("factor", [1e-200, 1e200])
+def test_scaling_the_weights_changes_only_sums(name, options, factor):
+    if name in ("sse", "ssr", "sst") or (name, options) == ("aic", {"n_features": 1}):
+        pytest.skip("it grows with the weights")
+    metric = configured(name, options)
+    frame = clean(90).with_columns(**({"y": "event", "pred": "chance"} if name in CLASSES else {}))
+    frame = frame.with_columns(scaled=pl.col("w") * factor)
+    for query in (
+        lambda weight: frame.lazy().select(metric("y", "pred", weight=weight)),
+        lambda weight: rm.evaluate(
+            frame.lazy(), "y", "pred", weight=weight, metrics=metric, ci=0.9
+        ),
+    ):
+        assert_same(query("scaled").collect(), query("w").collect(), rel=1e-7)

@@ -115,6 +115,9 @@ def test_an_empty_query_is_no_error():
 def test_only_the_columns_in_use_are_computed():
     relation = duckdb.sql("select range y, 1 pred, error('computed') junk from range(3)")
     assert rm.evaluate(relation, "y", "pred")["count"].item() == 3
+    union = pa.UnionArray.from_sparse(pa.array([0], pa.int8()), [pa.array([1])])
+    stream = pa.table({"y": [1], "pred": [2], "unsupported": union}).to_reader()
+    assert rm.evaluate(stream, "y", "pred")["mae"].item() == 1
 
 
 def test_decimals_and_pandas_nan():

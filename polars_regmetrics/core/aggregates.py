@@ -118,8 +118,8 @@ class Aggregates:
             value = self._bind(pl.corr(rows.keep(a), rows.keep(b), method="spearman"))
         else:
             x, y = self._rank(a) - 0.5, self._rank(b) - 0.5
-            spread = self._bind((weight * x**2).sum() * (weight * y**2).sum())
-            value = self._bind((weight * x * y).sum()) / spread.sqrt()
+            spread = self._bind((weight * x**2).sum().sqrt() * (weight * y**2).sum().sqrt())
+            value = self._bind((weight * x * y).sum()) / spread
         return self._unless_nan(value, a, b)
 
     def best_constant(self, statistic: pl.Expr) -> pl.Expr:

@@ -8,6 +8,7 @@ from polars_regmetrics.core.aggregates import Aggregates
 from polars_regmetrics.core.inputs import IntoColumn, refusing_non_numeric, to_expr
 from polars_regmetrics.core.recipe import Recipe
 from polars_regmetrics.core.rows import Rows, UnmaskedRows, unshared
+from polars_regmetrics.core.terms import expands, is_scalar
 
 _BUILT: dict[object, pl.Expr] = {}
 
@@ -121,8 +122,8 @@ class _Call:
         }
         weights = [] if weight is None else [to_expr(weight, "weight")]
         self._given = [*given, *weights, *(c for columns in further.values() for c in columns)]
-        self._several = next((c for c in self._given if c.meta.has_multiple_outputs()), None)
-        if self._several is None and all(column.meta.is_scalar() for column in given):
+        self._several = next((c for c in self._given if expands(c)), None)
+        if self._several is None and all(map(is_scalar, given)):
             given[1] = pl.repeat(given[1], pl.len())  # or Polars would see one row
         self._weight = weights[0].cast(pl.Float64) if weights else None
         self._inputs = {

@@ -15,6 +15,10 @@ def unshared(expression: pl.Expr) -> pl.Expr:
     return expression
 
 
+def is_bad_weight(weight: pl.Expr) -> pl.Expr:
+    return (weight < 0) | ~weight.is_finite()
+
+
 class Rows:
     """The rows on which `columns` and the weight are not null, and the weight is not 0.
 
@@ -62,9 +66,9 @@ class Rows:
         return pl.when(b.is_not_null()).then(a), pl.when(a.is_not_null()).then(b)
 
     def invalid(self, faults: Sequence[pl.Expr]) -> pl.Expr:
-        """Rule 3: the rows that count and have one of the faults, or a negative or NaN weight."""
+        """Rule 3: the rows that count and have one of the faults, or a bad weight."""
         if self.weight is not None:
-            faults = [*faults, self.weight < 0, self.weight.is_nan()]
+            faults = [*faults, is_bad_weight(self.weight)]
         return self.share(self.counts & reduce(operator.or_, faults, pl.lit(False)))
 
 

@@ -26,6 +26,13 @@ _TOTAL: dict[int, Sequence[_Build]] = {
     ),
     3: (lambda then, otherwise, when: pl.when(when).then(then).otherwise(otherwise),),
 }
+_HORIZONTAL: Sequence[_Build] = (
+    pl.mean_horizontal,
+    pl.sum_horizontal,
+    pl.min_horizontal,
+    pl.max_horizontal,
+    pl.coalesce,
+)
 _FLATTENING = re.compile(r"_horizontal\(|coalesce\(|as_struct\(|fold\(|concat|sort_by\(|\.over\(")
 
 
@@ -56,14 +63,34 @@ def is_total(term: pl.Expr) -> bool:
     return _is_built_from(term, _TOTAL)
 
 
+def is_scalar(column: pl.Expr) -> bool:
+    try:
+        return column.meta.is_scalar()
+    except pl.exceptions.PolarsError:  # for a Python function it would need the schema
+        return False
+
+
 def is_row_by_row(term: pl.Expr, schema: pl.Schema | None = None) -> bool:
     """Whether each row's value depends on that row alone."""
     meta = term.meta
-    if meta.is_column():
+    if meta.is_column() or meta.is_literal():
         return True
     return meta.is_row_separable(schema=schema) and (
         meta.is_length_preserving(schema=schema) or meta.is_scalar(schema=schema)
     )
+
+
+def expands(column: pl.Expr) -> bool:
+    """Whether an expression may stand for several columns. A horizontal mean of them is one."""
+    meta = column.meta
+    if not meta.has_multiple_outputs() or meta.is_column_selection():
+        return meta.has_multiple_outputs()
+    try:
+        inputs = meta.pop()
+    except pl.exceptions.PolarsError:  # Polars cannot take every expression apart
+        return True
+    is_horizontal = any(meta.eq(combine(*reversed(inputs))) for combine in _HORIZONTAL if inputs)
+    return not is_horizontal and (not inputs or any(map(expands, inputs)))
 
 
 def flattens_selectors(term: pl.Expr) -> bool:

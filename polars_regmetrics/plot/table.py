@@ -47,7 +47,9 @@ class Table:
         )
         parts = [
             pl.when(pl.lit(level) > self.keys.index(key))
-            .then(pl.lit(source[key]).cast(pl.String).fill_null("(null)"))
+            .then(
+                pl.Series(["(null)" if v is None else str(v) for v in source[key]], dtype=pl.String)
+            )
             .otherwise(pl.lit("(all)"))
             for key in (self.keys if keys is None else keys)
         ]

@@ -117,7 +117,7 @@ class Fit(NamedTuple):
 
     def unexplained(self) -> Floats:
         beyond = np.arange(self.factor.shape[1]) >= self.rank[:, None]
-        return np.asarray(np.sum((self.factor[:, :, -1] * beyond) ** 2, axis=1))
+        return np.where(self.rank > 0, np.sum((self.factor[:, :, -1] * beyond) ** 2, axis=1), 1.0)
 
     def explained(self) -> Floats:
         """The actual's coordinates in the model's orthogonal basis."""

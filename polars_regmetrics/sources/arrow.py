@@ -15,30 +15,29 @@ def scan_arrow(data: Any, wanted: Collection[str] | None) -> pl.LazyFrame:
             return names
         return [name for name in names if str(name) in wanted]
 
+    def fields(schema: Any) -> Any:
+        return pa.schema([schema.field(name) for name in in_use(schema.names)])
+
     library = type(data).__module__.lstrip("_").partition(".")[0]
     if library == "pandas" and hasattr(data, "columns"):
         data = pa.table(data[in_use(list(data.columns), data.index.names)])
     if isinstance(data, pa.Table | pa.RecordBatch):
-        return _to_polars(data.select(in_use(data.schema.names))).lazy()
+        return pl.DataFrame(data.select(in_use(data.schema.names))).lazy()
     if library == "duckdb" and hasattr(data, "project"):
         quoted = ('"' + name.replace('"', '""') + '"' for name in in_use(data.columns))
         reader = pa.RecordBatchReader.from_stream(data.project(", ".join(quoted)))
         return _scan_batches(reader.schema, lambda _: iter(reader))
     if hasattr(data, "scanner"):
         return _scan_batches(
-            data.schema, lambda columns: data.scanner(columns=columns).to_batches()
+            fields(data.schema), lambda columns: data.scanner(columns=columns).to_batches()
         )
     if hasattr(data, "__arrow_c_stream__"):
         reader = pa.RecordBatchReader.from_stream(data)
-        return _scan_batches(reader.schema, lambda _: _unread(reader))
+        return _scan_batches(fields(reader.schema), lambda _: _unread(reader))
     raise TypeError(
         "data must be a Polars frame, an Arrow table, dataset or stream, or a path to Parquet or"
         f" Arrow IPC files, not {type(data).__name__}"
     )
-
-
-def _to_polars(data: Any) -> pl.DataFrame:
-    return pl.DataFrame(data)
 
 
 def _unread(reader: Any) -> Iterator[Any]:
@@ -51,9 +50,7 @@ def _unread(reader: Any) -> Iterator[Any]:
     yield from reader
 
 
-def _scan_batches(
-    schema: Any, batches: Callable[[list[str] | None], Iterator[Any]]
-) -> pl.LazyFrame:
+def _scan_batches(schema: Any, batches: Callable[[Any], Iterator[Any]]) -> pl.LazyFrame:
     """Nothing is read before the query runs, so a refused call leaves a stream as it was."""
     started = False
 
@@ -64,8 +61,9 @@ def _scan_batches(
         if started:  # two readers would split the batches between them
             raise RuntimeError("a plan tried to read an Arrow stream twice")
         started = True
-        for batch in batches(columns or None):
-            frame = _to_polars(batch.select(columns) if columns else batch)
+        columns = columns or schema.names
+        for batch in batches(columns):
+            frame = pl.DataFrame(batch.select(columns))
             if n_rows is not None:
                 frame = frame.head(n_rows)
                 n_rows -= frame.height
@@ -73,4 +71,4 @@ def _scan_batches(
             if n_rows == 0:
                 return
 
-    return register_io_source(read, schema=_to_polars(schema.empty_table()).schema)
+    return register_io_source(read, schema=pl.DataFrame(schema.empty_table()).schema)

@@ -2,12 +2,13 @@
 
 import polars as pl
 
+from polars_regmetrics.core.rows import is_bad_weight
 from polars_regmetrics.tables.frames import by_model
 from polars_regmetrics.tables.plan import Plan
 from polars_regmetrics.tables.request import MODEL, Request
 
 ACTUAL, PREDICTED, WEIGHT = pl.col("actual"), pl.col("predicted"), pl.col("weight")
-BAD_WEIGHT = (WEIGHT < 0) | WEIGHT.is_nan()
+BAD_WEIGHT = is_bad_weight(WEIGHT)
 
 
 def long_rows(request: Request) -> tuple[pl.LazyFrame, list[str]]:

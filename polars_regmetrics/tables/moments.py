@@ -78,7 +78,7 @@ def without(statistics: Named, part: Mapping[str, pl.Expr]) -> list[pl.Expr]:
         own, everyone = part[weight].cast(pl.Float64), pl.col(weight)
         gap_a, gap_b = (part[column] / own - pl.col(column) / everyone for column in sums)
         product = gap_a**2 if sums[0] == sums[1] else gap_a * gap_b
-        left = total - part[name] - own * everyone / (everyone - own) * product
+        left = total - part[name] - own * (everyone / (everyone - own)) * product
         # What is left when the other parts are constant is rounding alone.
         left = pl.when(left.abs() <= 1e-13 * total.abs()).then(0.0).otherwise(left)
         return pl.when(own != 0).then(left).otherwise(total)
@@ -111,9 +111,9 @@ def _comoment(a: pl.Expr, b: pl.Expr, weight: pl.Expr) -> pl.Expr:
     """Σw(a − ā)(b − b̄) for gaps from the heaviest row, which keep the cancellation small."""
     total = weight.sum()
     if a.meta.eq(b):  # Polars would compute each mention of the gap anew
-        value = (weight * a**2).sum() - (weight * a).sum() ** 2 / total
+        value = (weight * a**2).sum() - ((weight * a).sum() / total.sqrt()) ** 2
     else:
-        value = (weight * a * b).sum() - (weight * a).sum() * (weight * b).sum() / total
+        value = (weight * a * b).sum() - (weight * a).sum() / total * (weight * b).sum()
     return pl.when(total != 0).then(value).otherwise(0.0)
 
 

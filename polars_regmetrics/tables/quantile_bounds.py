@@ -77,7 +77,7 @@ def _effective_sizes(
     if units.clusters:
         parts = parts.group_by(*keys, *units.clusters).agg(pl.col("weight", "below", "rows").sum())
     found = below.sum() / weight.sum()
-    variance = ((below - found * weight) ** 2).sum() / weight.sum() ** 2
+    variance = (((below - found * weight) / weight.sum()) ** 2).sum()
     sizes = reduce_by(
         parts,
         keys,

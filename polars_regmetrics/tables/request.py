@@ -9,7 +9,7 @@ import polars as pl
 
 from polars_regmetrics.core.checks import check_distinct, suggestion
 from polars_regmetrics.core.inputs import IntoColumn, is_numeric, to_expr
-from polars_regmetrics.core.terms import is_row_by_row
+from polars_regmetrics.core.terms import expands, is_row_by_row
 from polars_regmetrics.sources import Data, is_in_memory, scan
 
 IntoKeys: TypeAlias = str | pl.Expr | Sequence[str | pl.Expr] | None
@@ -52,13 +52,15 @@ class Inputs:
             return [(value, column_named(value))]
         column = to_expr(value, role)
         if not isinstance(value, pl.Expr):
+            if role in ("by", "cluster", "feature"):
+                raise TypeError(f"{role} takes column names or expressions, not {value!r}")
             return [(str(value), column)]
         for name in column.meta.root_names():
             self._check_present(name, role)
         names = self._source.select(column).collect_schema().names()
         if not names:
             raise ValueError(f"{role} matches no column; the data has {self.schema.names()}")
-        if not column.meta.has_multiple_outputs():
+        if not expands(column):
             return [(names[0], column)]
         if column.meta.is_column_selection():
             return [(name, column_named(name)) for name in names]
@@ -81,12 +83,13 @@ class Inputs:
             return column
         return within(column, [key for _, key in self.key_columns])
 
-    def select(self, column: pl.Expr, role: str) -> pl.Expr:
+    def select(self, column: pl.Expr, role: str, *, as_float: bool = False) -> pl.Expr:
         """Take a column along, and return what refers to it."""
         if not is_row_by_row(column, self.schema):
             self.windowed.append(role)
         name = f"input {len(self._selected)}"
-        self._selected[name] = self.per_segment(column)
+        column = self.per_segment(column)
+        self._selected[name] = column.cast(pl.Float64) if as_float else column
         return pl.col(name)
 
     def number(self, name: str, column: pl.Expr, role: str) -> pl.Expr:
@@ -95,7 +98,7 @@ class Inputs:
                 f"{role} column {name!r} is {dtype}, not a number; convert it first,"
                 f" for example with pl.col({name!r}).cast(pl.Float64)"
             )
-        return self.select(column.cast(pl.Float64), role)
+        return self.select(column, role, as_float=True)
 
     def frame(self, *, reread: bool = False) -> pl.LazyFrame:
         """The selected columns; with `reread`, in a form that a plan may use more than once."""
@@ -137,6 +140,12 @@ class Request(Inputs):
         further: Iterable[object] = (),
     ) -> None:
         given = list(predicted.values()) if isinstance(predicted, Mapping) else as_list(predicted)
+        is_listed = isinstance(predicted, Iterable) and not isinstance(predicted, str | Mapping)
+        if is_listed and not all(isinstance(value, str | pl.Expr) for value in given):
+            raise TypeError(
+                "predicted takes names or expressions, not the predictions themselves; add them to"
+                " the data as a column, or name constants in a mapping such as {'zero': 0}"
+            )
         super().__init__(data, by, [actual, *given, *as_list(weight), *further])
         self.actual_name, column = self.one(actual, "actual")
         self.actual = self.number(self.actual_name, column, "actual")
@@ -155,9 +164,9 @@ class Request(Inputs):
         )
         self.models = {model: self.number(n, c, "predicted") for model, n, c in models}
         self.several = (
-            predicted.meta.has_multiple_outputs()
+            expands(predicted)
             if isinstance(predicted, pl.Expr)
-            else isinstance(predicted, Iterable) and not isinstance(predicted, str)
+            else is_listed or isinstance(predicted, Mapping)
         )
         self._further: dict[object, pl.Expr] = {}
 
