@@ -101,7 +101,7 @@ class Table:
     def _holds_levels(self) -> bool:
         """A key of the user's may be named `level` too."""
         level, keys = self.source["level"], self.keys[:-1]
-        return (
+        return bool(
             level.dtype == pl.Int64
             and level.min() == 0
             and level.max() == len(keys)

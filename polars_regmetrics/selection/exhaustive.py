@@ -50,9 +50,9 @@ def best_of_each_size(design: Design, segments: Integers, offered: Mask, kept: M
                 yield from walk(_Subsets._make(array[..., half] for array in subsets), depth)
         else:
             term = terms[depth]
-            inside = _taking(design, subsets, term, bits.get(term, 0))
+            inside = _taking(design, subsets, term, int(bits.get(term, 0)))
             if not kept[term]:
-                outside = subsets._replace(factor=_without_first(subsets.factor, widths[term]))
+                outside = subsets._replace(factor=_without_first(subsets.factor, int(widths[term])))
                 inside = _Subsets(
                     *(np.concatenate(p, -1) for p in zip(inside, outside, strict=True))
                 )

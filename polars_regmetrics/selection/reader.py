@@ -194,9 +194,8 @@ class Reader:
             )
         if more or wider:
             self.factor = np.pad(self.factor, ((0, more), (0, wider), (0, wider)))
-            self.shift, self.spoilt = (
-                np.pad(a, ((0, more), (0, 0))) for a in (self.shift, self.spoilt)
-            )
+            self.shift = np.pad(self.shift, ((0, more), (0, 0)))
+            self.spoilt = np.pad(self.spoilt, ((0, more), (0, 0)))
             self.count, self.n_missing = np.pad([self.count, self.n_missing], ((0, 0), (0, more)))
             self.sum_log_weights = np.pad(self.sum_log_weights, (0, more))
 
