@@ -14,7 +14,8 @@ from polars_regmetrics.core.inputs import IntoColumn
 from polars_regmetrics.core.metric_set import IntoMetrics, reusable
 from polars_regmetrics.sources import Paths
 from polars_regmetrics.sources.files import Files
-from polars_regmetrics.tables.request import IntoKeys, IntoModels
+from polars_regmetrics.tables.inputs import IntoKeys
+from polars_regmetrics.tables.request import IntoModels
 from polars_regmetrics.tables.scoring import IntoSizes, RowRule
 from polars_regmetrics.tables.state import accumulate, finalize, merge
 

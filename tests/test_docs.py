@@ -45,7 +45,7 @@ def test_pages(page):
 def docstrings():
     for module in map(importlib.import_module, MODULES):
         for owner in (module, *(v for v in vars(module).values() if v is rm.Metric)):
-            for value in vars(owner).values():
+            for value in filter(callable, vars(owner).values()):
                 if getattr(value, "__module__", None) == module.__name__ and ">>>" in (
                     value.__doc__ or ""
                 ):

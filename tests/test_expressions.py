@@ -255,7 +255,7 @@ def test_mistakes_in_a_call_get_advice():
 
 def test_help_shows_each_metrics_own_signature_and_example():
     text = pydoc.render_doc(Y.reg.huber, renderer=pydoc.plaintext)
-    assert "huber(predicted" in text
+    assert "huber(predicted" in "".join(text.split())
     assert "delta: float = 1.0" in text
     assert '>>> df.select(pl.col("y").reg.huber("pred"))' in text
     assert list(inspect.signature(rm.huber).parameters) == [
@@ -285,3 +285,9 @@ def test_an_input_may_be_any_expression():
         assert_same(
             rm.evaluate(frame, "y", predicted, by="g"), rm.evaluate(stored, "y", "stored", by="g")
         )
+
+
+@each_weighting
+def test_a_plain_bias_explains_all_the_variance(weight):
+    metric = Y.reg.explained_variance(Y + 0.1, weight=weight)
+    assert clean().group_by("g").agg(metric)["explained_variance"].to_list() == [1, 1, 1]

@@ -16,7 +16,7 @@ from polars_regmetrics.cli.reading import with_rows
 from polars_regmetrics.cli.terminal import progress
 from polars_regmetrics.core.checks import check_distinct
 from polars_regmetrics.core.metric import Metric, find
-from polars_regmetrics.tables.request import column_named
+from polars_regmetrics.tables.inputs import column_named
 
 T = TypeVar("T")
 

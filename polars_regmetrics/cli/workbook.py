@@ -8,7 +8,7 @@ import zipfile
 from typing import Any
 
 from polars_regmetrics.cli.columns import Wanted
-from polars_regmetrics.cli.delimited import TITLE_LINES
+from polars_regmetrics.cli.layout import TITLE_LINES
 from polars_regmetrics.core.checks import import_extra, suggestion
 
 

@@ -20,12 +20,10 @@ _SAFETY = 2000
 T = TypeVar("T")
 
 
-def streaming_covariance(
-    a: pl.Expr, b: pl.Expr, weight: pl.Expr, share: Share
-) -> tuple[pl.Expr, pl.Expr]:
+def streaming_covariance(a: pl.Expr, b: pl.Expr, weight: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
     """cov(w·a, b) and cov(w, b). The first less ā times the second is Σw(a − ā)(b − b̄) / n."""
     # Adding 0·a gives both the same chunks, hence the same rounding, which then cancels.
-    return pl.cov(share(weight * a), b, ddof=0), pl.cov(share(weight + 0 * a), b, ddof=0)
+    return pl.cov(weight * a, b, ddof=0), pl.cov(weight + 0 * a, b, ddof=0)
 
 
 def _remembered(word: Callable[..., T]) -> Callable[..., T]:
@@ -82,18 +80,7 @@ class Aggregates:
         if rows.weight is None:
             kept = rows.keep(a)
             return bind(kept.var(ddof=0) if a is b else pl.cov(kept, rows.keep(b), ddof=0))
-        product, correction = streaming_covariance(
-            a.cast(pl.Float64), rows.keep(b), rows.weight, rows.share
-        )
-        mean, mean_weight = self.mean(a), self._mean_weight(a)
-        value = (bind(product) - mean * bind(correction)) / mean_weight
-        scale = value if a is b else (self.covariance(a, a) * self.covariance(b, b)).sqrt()
-        spread = self.max(b) - self.min(b)
-        # Each product w·a is rounded, and less of that averages out the more one weight stands out.
-        concentration = (bind(rows.weight_under(a).max()) / mean_weight).sqrt()
-        floor = _SAFETY * sys.float_info.epsilon * mean.abs() * spread * concentration
-        destroyed = scale < floor if a is b else (scale < floor) | scale.is_nan()
-        return pl.when(spread == 0).then(0.0).when(destroyed).then(math.nan).otherwise(value)
+        return self._weighted_covariance(a, b, rows.weight)
 
     @_remembered
     def min(self, term: pl.Expr) -> pl.Expr:
@@ -150,6 +137,26 @@ class Aggregates:
         # The variance of an infinity is NaN, but the mean of its square is not.
         spread = self._bind(size.var(ddof=0)).replace(math.nan, math.inf)
         return spread + self._bind(size.mean()) ** 2
+
+    def _weighted_covariance(self, a: pl.Expr, b: pl.Expr, weight: pl.Expr) -> pl.Expr:
+        """It is NaN where rounding has destroyed it."""
+        rows, bind = self._rows, self._bind
+        product, correction = streaming_covariance(a.cast(pl.Float64), rows.keep(b), weight)
+        mean, mean_weight = self.mean(a), self._mean_weight(a)
+        value = (bind(product) - mean * bind(correction)) / mean_weight
+        scale = value if a is b else (self.covariance(a, a) * self.covariance(b, b)).sqrt()
+        spread = self.max(b) - self.min(b)
+        # Each product w·a is rounded, and less of that averages out the more one weight stands out.
+        concentration = (bind(rows.weight_under(a).max()) / mean_weight).sqrt()
+        floor = _SAFETY * sys.float_info.epsilon * mean.abs() * spread * concentration
+        destroyed = scale < floor if a is b else (scale < floor) | scale.is_nan()
+        actual, predicted, *_ = rows.columns
+        if a is b and a.meta.eq(predicted - actual):
+            # Errors that are equal but for rounding, as from a plain bias, have a variance that
+            # is 0 beside the actual's, however few of its own digits are right.
+            beside = self.covariance(actual, actual)
+            destroyed &= (beside < floor) | beside.is_nan()
+        return pl.when(spread == 0).then(0.0).when(destroyed).then(math.nan).otherwise(value)
 
     def _rank(self, term: pl.Expr) -> pl.Expr:
         return order.rank(self._rows.keep(term), self._weight_under(term))

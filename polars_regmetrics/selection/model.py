@@ -26,10 +26,12 @@ class LinearModel(NamedTuple):
         return _looked_up(number, known, pl.int_range(len(known), eager=True))
 
     def prediction(self, segment: pl.Expr) -> pl.Expr:
-        if not self.keys:
-            total = pl.repeat(self.intercepts.item(), pl.len(), dtype=pl.Float64)
-        else:
+        if self.keys:
             total = _by_number(segment, self.intercepts)
+        else:
+            total = pl.lit(self.intercepts.item(), pl.Float64)
+            if not self.effects:
+                return pl.repeat(total, pl.len())
         parts = [total, *(self._effect(segment, *effect) for effect in self.effects)]
         numbers = [term.source for term, _ in self.effects if not term.is_category]
         prediction = pl.sum_horizontal(parts, ignore_nulls=False)
@@ -72,9 +74,8 @@ def _codes(value: pl.Expr, known: pl.Series) -> tuple[pl.Expr, pl.Series]:
         value = value + pl.lit(0, known.dtype)
     distinct = known.unique()
     codes = pl.int_range(len(distinct), eager=True)
-    return _looked_up(value, distinct, codes), pl.select(
-        _looked_up(pl.lit(known), distinct, codes)
-    ).to_series()
+    known_codes = known.replace_strict(distinct, codes, return_dtype=pl.Int64)
+    return _looked_up(value, distinct, codes), known_codes
 
 
 def _pair(

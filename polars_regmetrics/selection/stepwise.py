@@ -20,7 +20,7 @@ from polars_regmetrics.selection.reader import MAX_COEFFICIENTS, Reader, Term
 from polars_regmetrics.selection.report import COLUMNS, Report
 from polars_regmetrics.selection.screening import Screening, screen
 from polars_regmetrics.sources import Data
-from polars_regmetrics.tables.request import Inputs, IntoKeys, as_list
+from polars_regmetrics.tables.inputs import Inputs, IntoKeys, as_list
 
 Direction: TypeAlias = Literal["backward", "forward", "both", "exhaustive"]
 

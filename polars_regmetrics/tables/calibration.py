@@ -11,8 +11,9 @@ from polars_regmetrics.metrics.descriptive import actual_mean, predicted_mean
 from polars_regmetrics.sources import Data
 from polars_regmetrics.tables.delivery import lazy_in_lazy_out
 from polars_regmetrics.tables.evaluate import evaluate
+from polars_regmetrics.tables.inputs import IntoKeys
 from polars_regmetrics.tables.long_rows import BAD_WEIGHT, PREDICTED, WEIGHT, labelled, long_rows
-from polars_regmetrics.tables.request import IntoKeys, IntoModels, Request
+from polars_regmetrics.tables.request import IntoModels, Request
 
 _COLUMNS = ("bin", "lower", "upper", "count", "predicted_mean", "actual_mean")
 

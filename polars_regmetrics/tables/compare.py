@@ -13,16 +13,10 @@ from polars_regmetrics.core.metric_set import IntoMetrics, MetricSet, resolve_me
 from polars_regmetrics.sources import Data
 from polars_regmetrics.tables.delivery import lazy_in_lazy_out
 from polars_regmetrics.tables.frames import by_model, join_on, key_sets, reduce_by, stack_levels
+from polars_regmetrics.tables.inputs import IntoKeys, as_list
 from polars_regmetrics.tables.jackknife import Units, has_replicates, special, variance_factor
 from polars_regmetrics.tables.plan import Plan, Subject
-from polars_regmetrics.tables.request import (
-    LEVEL,
-    IntoKeys,
-    IntoModels,
-    Request,
-    as_list,
-    label,
-)
+from polars_regmetrics.tables.request import LEVEL, IntoModels, Request, label
 from polars_regmetrics.tables.scoring import subject_of
 
 _COLUMNS = (

@@ -13,6 +13,7 @@ from polars_regmetrics.metrics.shared import nonzero
 from polars_regmetrics.sources import Data
 from polars_regmetrics.tables.delivery import lazy_in_lazy_out
 from polars_regmetrics.tables.frames import sort_by
+from polars_regmetrics.tables.inputs import IntoKeys, as_list
 from polars_regmetrics.tables.long_rows import (
     ACTUAL,
     BAD_WEIGHT,
@@ -21,7 +22,7 @@ from polars_regmetrics.tables.long_rows import (
     labelled,
     long_rows,
 )
-from polars_regmetrics.tables.request import IntoKeys, IntoModels, Request, as_list
+from polars_regmetrics.tables.request import IntoModels, Request
 
 Best: TypeAlias = Literal["accuracy", "precision", "recall", "specificity", "f1", "youden"]
 

@@ -11,10 +11,11 @@ from polars_regmetrics.sources import Data
 from polars_regmetrics.tables import moments
 from polars_regmetrics.tables.delivery import lazy_in_lazy_out
 from polars_regmetrics.tables.frames import by_model, key_sets, stack_levels
+from polars_regmetrics.tables.inputs import IntoKeys, as_list
 from polars_regmetrics.tables.intervals import Intervals, has_interval
 from polars_regmetrics.tables.jackknife import Units
-from polars_regmetrics.tables.plan import Plan, formula_of_stored
-from polars_regmetrics.tables.request import LEVEL, IntoKeys, IntoModels, as_list
+from polars_regmetrics.tables.plan import Plan
+from polars_regmetrics.tables.request import LEVEL, IntoModels
 from polars_regmetrics.tables.scoring import IntoSizes, RowRule, Scoring
 
 
@@ -90,36 +91,23 @@ def evaluate(
         data, actual, predicted, by, metrics, weight, n_features, rows, as_list(cluster)
     )
     request = scoring.request
-    weighted = request.weight is not None
-    output = {"count": pl.col("count"), "n_missing": pl.col("n_missing")}
-    names = [*output, *scoring.metrics]
-    if ci is None:
-        intervals = None
-    else:
-        intervals = Intervals(Units(request, cluster, ci))
-        if cluster is not None:
-            output["n_clusters"] = pl.col("n_clusters")
-            names.append("n_clusters")
-
-    for name, recipe in scoring.recipes.items():
-        value = (
-            formula_of_stored(recipe, name, weighted=weighted)
-            if recipe.merges
-            else pl.col(f"{name}:value")
-        )
-        output[name] = value
-        if intervals and has_interval(scoring.metrics[name]):
-            bounds = intervals.bounds(name, scoring.metrics[name], value)
-            output |= bounds
-            names += bounds
-    request.check_output([*([LEVEL] if totals else []), *names])
+    groupings = key_sets(request.keys, totals)
+    intervals = None if ci is None else Intervals(Units(request, cluster, ci))
+    counts = ["count", "n_missing", *([] if cluster is None else ["n_clusters"])]
+    output = [(name, pl.col(name)) for name in counts]
+    for name, metric in scoring.metrics.items():
+        value = scoring.value(name)
+        output.append((name, value))
+        if intervals and has_interval(metric):
+            output += intervals.bounds(name, metric, value).items()
+    request.check_output([*([LEVEL] if totals else []), *(name for name, _ in output)])
 
     if intervals is None:
-        levels, columns = _levels(scoring, key_sets(request.keys, totals))
+        levels, columns = _levels(scoring, groupings)
     else:
-        levels, columns = _levels_with_intervals(scoring, key_sets(request.keys, totals), intervals)
+        levels, columns = _levels_with_intervals(scoring, groupings, intervals)
     table = by_model(stack_levels(levels, request.keys), [*request.keys, LEVEL], columns)
-    return table.select(*request.labels(totals), **output)
+    return table.select(*request.labels(totals), **dict(output))
 
 
 def _levels(

@@ -12,6 +12,7 @@ from polars_regmetrics.metrics.shared import nonzero
 from polars_regmetrics.sources import Data
 from polars_regmetrics.tables.delivery import lazy_in_lazy_out
 from polars_regmetrics.tables.frames import sort_by
+from polars_regmetrics.tables.inputs import IntoKeys
 from polars_regmetrics.tables.long_rows import (
     ACTUAL,
     BAD_WEIGHT,
@@ -20,7 +21,7 @@ from polars_regmetrics.tables.long_rows import (
     labelled,
     long_rows,
 )
-from polars_regmetrics.tables.request import IntoKeys, IntoModels, Request
+from polars_regmetrics.tables.request import IntoModels, Request
 
 MAX_BINS = 100_000
 _COLUMNS = ("lower", "upper", "count", "share")

@@ -8,8 +8,8 @@ from polars_regmetrics.core.order import weight_below
 from polars_regmetrics.core.statistics import Statistic
 from polars_regmetrics.metrics.correlation import spearman_r
 from polars_regmetrics.metrics.probability import roc_auc
+from polars_regmetrics.tables.inputs import within
 from polars_regmetrics.tables.plan import Plan, Subject
-from polars_regmetrics.tables.request import within
 
 
 class _Segment:

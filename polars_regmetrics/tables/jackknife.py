@@ -14,8 +14,9 @@ from polars_regmetrics.core.statistics import Record, Statistics
 from polars_regmetrics.tables import moments
 from polars_regmetrics.tables.frames import join_on
 from polars_regmetrics.tables.influence import INFLUENCE
+from polars_regmetrics.tables.inputs import IntoKeys, as_list, within
 from polars_regmetrics.tables.plan import Plan, Subject
-from polars_regmetrics.tables.request import IntoKeys, Request, as_list, within
+from polars_regmetrics.tables.request import Request
 
 
 def has_replicates(metric: Metric[...]) -> bool:
@@ -41,7 +42,7 @@ class Units:
 
     def critical_value(self, units: pl.Expr) -> pl.Expr:
         """Student's t for a two-sided interval."""
-        return special("stdtrit", units - 1, 1 - self.alpha / 2, repeats=True)
+        return special("stdtrit", units - 1, 1 - self.alpha / 2)
 
     def replicate(self, plan: Plan, subject: Subject, keys: Sequence[str]) -> pl.Expr:
         """The metric without one unit, for `leave_out`. It is NaN where that is undefined."""
@@ -82,28 +83,22 @@ def variance_factor(metric: Metric[...], units: pl.Expr) -> pl.Expr:
     return units**2 / (units - 1) if metric.formula in INFLUENCE else units - 1
 
 
-def special(name: str, column: pl.Expr, *others: float | pl.Expr, repeats: bool = False) -> pl.Expr:
+def special(name: str, *arguments: float | pl.Expr) -> pl.Expr:
     """A function of `scipy.special`, for a table's few rows. Null arguments give NaN."""
 
     def apply(columns: Sequence[pl.Series]) -> pl.Series:
         import numpy as np
         import scipy.special
 
-        function: Callable[..., Any] = getattr(scipy.special, name)
-        first, *rest = (series.to_numpy() for series in columns)
-        if repeats:  # many segments have the same size, and inverting a distribution is slow
-            distinct, positions = np.unique(first, return_inverse=True)
-            return pl.Series(function(distinct, *others)[positions])
-        return pl.Series(function(first, *rest))
+        function, arrays = getattr(scipy.special, name), [c.to_numpy() for c in columns]
+        positions: Any = slice(None)
+        if len(arrays) == 1:  # many segments have the same size, and these functions are slow
+            arrays[0], positions = np.unique(arrays[0], return_inverse=True)
+        values = [arrays.pop(0) if isinstance(a, pl.Expr) else a for a in arguments]
+        return pl.Series(function(*values)[positions])
 
-    columns = (
-        [column]
-        if repeats
-        else [column, *(o if isinstance(o, pl.Expr) else pl.lit(o) for o in others)]
-    )
-    return pl.map_batches(
-        [c.cast(pl.Float64) for c in columns], apply, pl.Float64, is_elementwise=True
-    )
+    columns = [a.cast(pl.Float64) for a in arguments if isinstance(a, pl.Expr)]
+    return pl.map_batches(columns, apply, pl.Float64, is_elementwise=True)
 
 
 def _holding_constants(

@@ -7,7 +7,6 @@ from typing import TypeAlias
 import polars as pl
 
 from polars_regmetrics.core.aggregates import streaming_covariance
-from polars_regmetrics.core.rows import unshared
 from polars_regmetrics.core.statistics import Statistic
 from polars_regmetrics.tables.frames import reduce_by
 
@@ -125,7 +124,7 @@ def _streamed(
         a, b, *weight = statistic.terms
         total, sum_a, _ = map(pl.col, statistic.centre)
         if weight:
-            product, correction = streaming_covariance(a, b, weight[0], unshared)
+            product, correction = streaming_covariance(a, b, weight[0])
             aggregations += [
                 product.alias(name),
                 correction.alias(f"{name} correction"),

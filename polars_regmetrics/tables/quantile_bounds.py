@@ -8,9 +8,9 @@ from polars_regmetrics.core import order
 from polars_regmetrics.core.metric import Metric
 from polars_regmetrics.core.statistics import Statistics
 from polars_regmetrics.tables.frames import join_on, reduce_by
+from polars_regmetrics.tables.inputs import within
 from polars_regmetrics.tables.jackknife import Units, special
 from polars_regmetrics.tables.plan import Plan, Subject
-from polars_regmetrics.tables.request import within
 
 
 def is_one_quantile(metric: Metric[...]) -> bool:
@@ -101,6 +101,6 @@ def _effective_sizes(
 
 def _binomial_quantile(level: float, size: pl.Expr, share: float) -> pl.Expr:
     """The least k with P(Binomial(size, share) ≤ k) ≥ level."""
-    guess = special("bdtrik", pl.lit(level) + 0 * size, size, share).ceil()
+    guess = special("bdtrik", level, size, share).ceil()
     none_is_enough = pl.lit(1.0 - share).pow(size) >= level
     return pl.when(none_is_enough).then(0.0).otherwise(guess).fill_nan(None)

@@ -11,8 +11,9 @@ from polars_regmetrics.core.metric import BUILT_IN, Metric
 from polars_regmetrics.core.metric_set import IntoMetrics, MetricSet, resolve_metrics, reusable
 from polars_regmetrics.core.recipe import Recipe
 from polars_regmetrics.sources import Data
-from polars_regmetrics.tables.plan import Plan, Subject
-from polars_regmetrics.tables.request import IntoKeys, IntoModels, Request
+from polars_regmetrics.tables.inputs import IntoKeys
+from polars_regmetrics.tables.plan import Plan, Subject, formula_of_stored
+from polars_regmetrics.tables.request import IntoModels, Request
 
 IntoSizes: TypeAlias = IntoColumn | Mapping[str, IntoColumn] | None
 RowRule: TypeAlias = Literal["common", "each"]
@@ -63,6 +64,12 @@ class Scoring:
             for name, recipe in recipes.items():
                 for column in recipe.columns:
                     self.request.further(column, name)
+
+    def value(self, name: str) -> pl.Expr:
+        """A metric in terms of the columns that `add_to` names, for any of the models."""
+        if not self.recipes[name].merges:
+            return pl.col(f"{name}:value")
+        return formula_of_stored(self.recipes[name], name, weighted=self.request.weight is not None)
 
     def add_to(self, plan: Plan) -> list[tuple[dict[str, str], dict[str, Subject]]]:
         """For each model, the columns of its counts and statistics, and its metrics."""

@@ -12,15 +12,9 @@ from polars_regmetrics.sources import Data, scan
 from polars_regmetrics.tables import moments
 from polars_regmetrics.tables.frames import by_model, key_sets, sort_by, stack_levels
 from polars_regmetrics.tables.header import Header
+from polars_regmetrics.tables.inputs import IntoKeys, as_list, column_named
 from polars_regmetrics.tables.plan import Plan, formula_of_stored
-from polars_regmetrics.tables.request import (
-    LEVEL,
-    MODEL,
-    IntoKeys,
-    IntoModels,
-    as_list,
-    column_named,
-)
+from polars_regmetrics.tables.request import LEVEL, MODEL, IntoModels
 from polars_regmetrics.tables.scoring import IntoSizes, RowRule, Scoring
 
 
