@@ -166,3 +166,10 @@ def test_no_rows(weight):
 def test_refusals(options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         rm.evaluate(**{"data": GAPS.lazy(), "actual": "y", "predicted": ["old", "new"]} | options)
+
+
+def test_a_null_key_gets_its_median_and_its_interval():
+    frame = clean().with_columns(pl.col("g").replace("c", None))
+    options = {"by": "g", "metrics": ["median_ae", "mae"], "ci": 0.9}
+    found, right = (rm.evaluate(data, "y", "pred", **options) for data in (frame, clean()))
+    assert_same(found.drop("g"), right.drop("g"))

@@ -167,7 +167,7 @@ def test_dominant_weights_give_the_right_variance_or_nan_and_tables_the_right_on
         n = rng.integers(3, 9)
         y, w = 10.0 ** rng.choice([0, 4, 9]) + rng.normal(size=n), np.exp(rng.uniform(0, 30, n))
         if g % 5 == 0:  # two heavy rows that agree
-            y[1], w[:2] = y[0], (1e18, 1e15)
+            y[1], w[:2] = y[0], (1e21, 1e18) * rng.uniform(1, 2, 2)
         groups.append(pl.DataFrame({"g": g, "y": y, "pred": 0.0, "w": w}))
     frame, right = pl.concat(groups), [expected("sst", group, "w") for group in groups]
     found = frame.lazy().group_by("g").agg(Y.reg.sst("pred", weight="w")).sort("g").collect()["sst"]
@@ -291,3 +291,14 @@ def test_an_input_may_be_any_expression():
 def test_a_plain_bias_explains_all_the_variance(weight):
     metric = Y.reg.explained_variance(Y + 0.1, weight=weight)
     assert clean().group_by("g").agg(metric)["explained_variance"].to_list() == [1, 1, 1]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_weights_chunked_unlike_the_actual_keep_the_digits(seed):
+    frame = clean(3000, seed).select(pl.col("y") + 1e9, "w")
+    y, w = frame["y"], frame["w"]
+    right = np.cov(y - 1e9, aweights=w, ddof=0) * w.sum()
+    for columns in ([y[:77].append(y[77:]), w], [y, w[:1001].append(w[1001:])]):
+        for engine in ("in-memory", "streaming"):
+            query = pl.DataFrame(columns).lazy().select(Y.reg.sst(0, weight="w"))
+            assert query.collect(engine=engine).item() == close_to(float(right), rel=1e-6)

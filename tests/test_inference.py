@@ -188,7 +188,7 @@ def test_verdicts_follow_each_metrics_direction():
     )
     assert table.columns[:3] == ["model", "metric", "count"]
     assert table["verdict"].to_list() == ["better"] * 3 + ["worse"] * 3
-    mirrored = pl.col("pred") - 2 * (pl.col("high") - pl.col("y")).mean() + 2
+    mirrored = pl.col("pred") - 2 * (pl.col("high") - pl.col("y")).mean() + 2.01
     assert (
         rm.compare(frame, "y", mirrored, baseline="high", metrics="bias")["verdict"].item()
         == "unclear"
@@ -266,3 +266,25 @@ def test_simulated_coverage(errors):
 
 def test_equally_good_models_rarely_get_a_verdict():
     assert coverage.false_alarms(runs=100, rows=30) <= 0.07
+
+
+def test_the_margin_is_a_share_of_a_negative_baselines_size():
+    frame = clean(5000).with_columns(old=pl.col("pred") + 9, new=pl.col("pred") + 9.1)
+    row = rm.compare(frame, "y", "new", baseline="old", metrics="r2").row(0, named=True)
+    assert row["baseline_value"] < 0
+    margin = -0.9999 * row["relative_difference"]
+    table = rm.compare(frame, "y", "new", baseline="old", metrics="r2", margin=margin)
+    assert (row["verdict"], table["verdict"].item()) == ("worse", "unclear")
+
+
+def test_a_difference_that_is_only_rounding_has_p_1():
+    shifted = pl.col("pred") + 0.1
+    table = rm.compare(
+        clean(2000), "y", shifted, baseline="pred", by="day", metrics="explained_variance"
+    )
+    assert set(table["p_value"]) == {1}
+
+
+def test_roc_auc_has_no_interval_when_one_cluster_holds_all_the_positives():
+    frame = clean().with_columns(day=pl.when("event").then(-1).otherwise("day"))
+    assert bounds(frame, "roc_auc", ("event", "chance"), cluster="day") == [None, None]

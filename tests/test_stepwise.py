@@ -351,3 +351,14 @@ def test_refusals(options, message):
     data = segments(2500).with_columns(id=number.cast(pl.String), day=number.cast(pl.Date))
     with pytest.raises((ValueError, TypeError), match=message):
         rm.stepwise(data, "y", **options)
+
+
+@pytest.mark.parametrize(("spread", "digits"), [(2**10, 11.5), (2**22, 8)])
+def test_nearly_collinear_columns_lose_only_the_digits_they_must(spread, digits):
+    rng = np.random.default_rng(0)
+    a, step = rng.integers(-spread, spread, 4000), rng.integers(-1, 2, 4000)
+    # Each row comes with the residuals +9 and −9, so the coefficients are exactly 3 and 5.
+    frame = pl.DataFrame({"a": a, "b": a + step})
+    data = pl.concat(frame.with_columns(y=3 * pl.col("a") + 5 * pl.col("b") + r) for r in (9, -9))
+    estimates = rm.stepwise(data, "y", keep=["a", "b"]).coefficients["estimate"]
+    assert estimates[1:].to_list() == close_to([3, 5], rel=10**-digits, abs=0)
