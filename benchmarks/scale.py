@@ -36,16 +36,16 @@ def in_memory(frame: pl.DataFrame) -> None:
     )
 
 
-def command_line(path: str) -> None:
+def command_line(path: str, target: float | None = 1 / 1.2) -> None:
     arguments = ["evaluate", path, "--actual", "y", "--predicted", "pred", "--by", "g"]
     ours = f"from polars_regmetrics.cli import main; assert main({arguments}) == 0"
     kind = path.rpartition(".")[2]
     library = CALL.format(f"pl.scan_{kind}({path!r})", ").collect(")
-    work = f"{os.path.getsize(path) / 1e9:.1f} GB of {kind}"
+    work = f"{os.path.getsize(path) / 1e6:,.2f} MB of {kind}"
     versus(
         work,
         {"the command line": lambda: python(ours)},
-        {"our library call": (lambda: python(library), 1 / 1.2)},
+        {"our library call": (lambda: python(library), target)},
         check=None,
     )
     alone(f"{work}: the command line's memory", peak_megabytes(ours), None, "MB")
@@ -93,3 +93,5 @@ def run() -> None:
         named = frame.lazy().with_columns(g=pl.format("store {}", "g"))
         pl.concat([named] * 2).head(15_000_000).sink_csv(f"{folder}/rows.csv")
         command_line(f"{folder}/rows.csv")
+        named.head(1000).sink_csv(f"{folder}/few.csv")
+        command_line(f"{folder}/few.csv", target=None)

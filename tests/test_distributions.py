@@ -135,3 +135,12 @@ def test_errors_beyond_the_edges_have_their_own_bins():
 def test_refusals(table, options):
     with pytest.raises(ValueError, match=f"{next(iter(options))} must"):
         table(clean(), "event", "chance", **options)
+
+
+@pytest.mark.parametrize("bins", [7, 49, 300])
+def test_an_error_on_an_edge_is_in_the_bin_that_the_table_shows(bins):
+    edges = np.linspace(-0.3, 0.8, bins + 1)
+    errors = np.concatenate([edges, np.nextafter(edges[1:], -1)])
+    table = rm.error_histogram(pl.DataFrame({"y": 0.0, "pred": errors}), "y", "pred", bins=bins)
+    shown = [*table["lower"], table["upper"][-1]]
+    assert table["count"].to_list() == list(np.histogram(errors, shown)[0])
