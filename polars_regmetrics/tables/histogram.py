@@ -25,7 +25,7 @@ from polars_regmetrics.tables.request import IntoModels, Request
 
 MAX_BINS = 100_000
 _COLUMNS = ("lower", "upper", "count", "share")
-_ERROR, _EDGE, _LOW, _HIGH = map(pl.col, ("error", "edge", "low", "high"))
+_ERROR, _EDGE, _LOW, _HIGH, _WIDTH = map(pl.col, ("error", "edge", "low", "high", "width"))
 
 
 @lazy_in_lazy_out
@@ -72,7 +72,7 @@ def error_histogram(
         position = pl.lit(given).search_sorted(_ERROR, side="right") - (given[-1] == _ERROR)
     else:
         rows = request.hold(rows)
-        span = request.hold(_span(rows))
+        span = request.hold(_span(rows, bins))
         last, edges = bins, span.select(edge=_equal_edge(pl.int_range(bins + 1), bins))
         rows, position = rows.join(span, how="cross"), _position_among_equal(bins)
     # Bin i lies between the edges i − 1 and i, so 0 is below them all and last + 1 above.
@@ -110,19 +110,21 @@ def _checked_edges(edges: Iterable[float]) -> list[float]:
     return [float(edge) for edge in given]
 
 
-def _span(rows: pl.LazyFrame) -> pl.LazyFrame:
+def _span(rows: pl.LazyFrame, bins: int) -> pl.LazyFrame:
     finite = pl.when(_ERROR.is_finite()).then(_ERROR)
     span = rows.select(low=finite.min(), high=finite.max()).fill_null(0.0)
     padding = (_LOW == _HIGH) * pl.max_horizontal(0.5, _LOW.abs() * 1e-6)
-    return span.select(low=_LOW - padding, high=_HIGH + padding)
+    span = span.select(low=_LOW - padding, high=_HIGH + padding)
+    return span.with_columns(width=(_HIGH - _LOW) / bins)
 
 
 def _equal_edge(number: pl.Expr, bins: int) -> pl.Expr:
-    return pl.when(number == bins).then(_HIGH).otherwise(_LOW + number * ((_HIGH - _LOW) / bins))
+    # `abs` keeps Polars from fusing the product and the sum, which it does in only some queries.
+    return pl.when(number == bins).then(_HIGH).otherwise(_LOW + (number * _WIDTH).abs())
 
 
 def _position_among_equal(bins: int) -> pl.Expr:
-    guess = ((_ERROR - _LOW) / (_HIGH - _LOW) * bins).floor().clip(0, bins - 1)
+    guess = ((_ERROR - _LOW) / _WIDTH).floor().clip(0, bins - 1)
     # The division may round an error across the edge that the table shows.
     over = (_equal_edge(guess + 1, bins) <= _ERROR) & (_ERROR != _HIGH)
     return guess + 1 + over - (_equal_edge(guess, bins) > _ERROR)
