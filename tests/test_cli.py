@@ -411,3 +411,28 @@ def test_help_has_an_example(command, capsys):
     with pytest.raises(SystemExit):
         main([command, "--help"])
     assert f"example:\n  regmetrics {command} " in capsys.readouterr().out
+
+
+def test_a_point_after_many_decimal_commas_is_not_misread(rows):
+    content = "y;pred\n" + "0,5;NA\n" * 5000 + "1.234;0\n"
+    assert rows("evaluate", save(content), *COLUMNS)[0][:3] == [1, 5000, 1234]
+
+
+def test_a_headerless_file_may_have_a_title_and_begin_with_a_hash(rows):
+    save("Prices in May\n\n#1,2,3\n#2,2,5\n")
+    flags = ["--no-header", "--actual", "1", "--predicted", "2"]
+    assert rows("evaluate", "data.csv", *flags)[0][:3] == [2, 0, 2]
+
+
+def test_stepwise_also_starts_again_after_a_surprise(rows):
+    lines = [f"{i % 7},{i % 5}\n" for i in range(3000)]
+    plain = rows("stepwise", save("".join(["y,x\n", *lines, "1,1\n"])), "--actual", "y")
+    assert rows("stepwise", save("".join(["y,x\n", *lines, "\n1,1\n"])), "--actual", "y") == plain
+
+
+def test_a_damaged_file_among_several_is_named(run):
+    clean().write_parquet("a.parquet")
+    with open("a.parquet", "rb") as file:
+        content = file.read()
+    save(content[:4] + bytes(9000) + content[9004:], "b.parquet")
+    assert "cannot read b.parquet" in run("evaluate", "*.parquet", *COLUMNS, status=2)

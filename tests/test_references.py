@@ -118,3 +118,22 @@ def test_the_forecasting_recipe_agrees_with_utilsforecast():
         history = train.drop("pred").sort("unique_id", "ds").to_pandas()
         right = getattr(losses, name)(test.to_pandas(), ["pred"], 7, history)
         assert table[name].mean() == close_to(right["pred"].mean(), 1e-12, 0)
+
+
+@each_weighting
+@pytest.mark.parametrize("by", [None, "g"])
+def test_many_batches_of_which_some_are_all_null(weight, by):
+    row = pl.int_range(pl.len())
+    frame = clean(400_000).with_columns(
+        pl.when(~row.is_between(0, 150_000), row % 5 > 0).then("pred"), w=pl.col("w") ** 6
+    )
+    rows = frame.drop_nulls().filter(g="a") if by else frame.drop_nulls()
+    weights = rows[weight] if weight else None
+    references = {"r2": sk.r2_score, "explained_variance": sk.explained_variance_score}
+    right = [f(rows["y"], rows["pred"], sample_weight=weights) for f in references.values()]
+    summary = rm.summary("y", "pred", metrics=list(references), weight=weight)
+    query = frame.lazy().group_by(by).agg(summary).sort(by) if by else frame.lazy().select(summary)
+    assert list(query.collect()["summary"][0].values()) == close_to(right)
+    for data in (frame, frame.lazy()):
+        table = rm.evaluate(data, "y", "pred", by=by, metrics=list(references), weight=weight)
+        assert list(table.lazy().collect().row(0)[-2:]) == close_to(right)

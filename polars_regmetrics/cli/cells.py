@@ -17,6 +17,13 @@ def _tidy(cell: pl.Expr) -> pl.Expr:
     return cell.str.strip_chars().str.to_lowercase().str.replace("−", "-", literal=True)
 
 
+def _bare_number(cell: pl.Expr, decimal: str, *, strict: bool) -> pl.Expr:
+    """The value of a cell that has no thousands marks or other trimmings."""
+    if decimal == ",":  # swapping the marks makes any point an error
+        cell = cell.str.replace_many([",", "."], [".", ","])
+    return cell.cast(pl.Float64, strict=strict)
+
+
 def _number(text: pl.Expr, decimal: str) -> pl.Expr:
     """The value of tidy text under a decimal mark; null if it is no number that way."""
     marks = ("," if decimal == "." else ".") + _SPACES
@@ -61,15 +68,22 @@ class Cells:
             if name in wanted.numbers or (name not in wanted.keys and self._holds_numbers(cell))
         ]
 
-    def look_plain(self, decimal: str | None, likely: str | None) -> bool:
-        """Whether the first rows are all numbers with a decimal point, as Polars reads them."""
+    def plain_decimal(self, decimal: str | None, likely: str | None) -> str | None:
+        """The decimal mark, if the first rows settle it and hold nothing but bare numbers."""
         marks = self.missing_marks()
-        for name in self.numbers:
-            cells = self._sample.select(self._columns[name]).to_series().drop_nulls()
-            cells = cells.filter(cells.ne_missing(marks.get(cells.name)))
-            if cells.cast(pl.Float64, strict=False).has_nulls():
-                return False
-        return (decimal or likely or self._evidence(self._sample.lazy()).get("certain")) == "."
+        for candidate in [decimal] if decimal else [".", ","]:
+            cells = [self._columns[name] for name in self.numbers]
+            is_bare = (
+                _bare_number(cell, candidate, strict=False).is_not_null()
+                | (cell == marks[cell.meta.output_name()]).fill_null(True)
+                for cell in cells
+            )
+            if self._sample.select(pl.all_horizontal(is_bare).all()).item() and (
+                candidate in (decimal, likely)
+                or candidate == self._evidence(self._sample.lazy()).get("certain")
+            ):
+                return candidate
+        return None
 
     def missing_marks(self) -> dict[str, str]:
         """For each column of numbers, the one way of writing null that a plain file may use."""
@@ -80,7 +94,7 @@ class Cells:
             marks[cell.meta.output_name()] = found or "NA"
         return marks
 
-    def plain(self, rows: pl.LazyFrame, unusual: pl.Expr) -> pl.LazyFrame:
+    def plain(self, rows: pl.LazyFrame, decimal: str, unusual: pl.Expr) -> pl.LazyFrame:
         """Rows that Polars has parsed, made to fail on any that would need `checked`."""
         keys = {}
         for name, stripped in self._keys().items():
@@ -93,7 +107,8 @@ class Cells:
                 unusual |= is_padded
         unusual |= pl.all_horizontal(cell.is_null() for cell in self._columns.values())
         alarm = unusual.cast(pl.Int8).neg().cast(pl.UInt8)  # −1 does not fit, which is an error
-        return rows.filter(alarm.ne_missing(1)).select(**(self._columns | keys))
+        numbers = {n: _bare_number(self._columns[n], decimal, strict=True) for n in self.numbers}
+        return rows.filter(alarm.ne_missing(1)).select(**(self._columns | keys | numbers))
 
     def _keys(self) -> dict[str, pl.Expr]:
         return {

@@ -65,13 +65,13 @@ class Delimited:
         except pl.exceptions.ComputeError:
             self._rewrite()
             self._cells = self._sample()
-        self.looks_plain = self._cells.look_plain(self._decimal, self._likely)
+        self.plain_decimal = self._cells.plain_decimal(self._decimal, self._likely)
 
-    def plain(self) -> pl.LazyFrame:
-        """The rows as Polars parses them. Anything unusual makes the query fail."""
+    def plain(self, decimal: str) -> pl.LazyFrame:
+        """The rows in a single quick pass. Anything unusual makes the query fail."""
         numbers = {str(self._places[name]) for name in self._cells.numbers}
-        rows = self._scan(numbers, self._cells.missing_marks())
-        return self._cells.plain(rows, unusual=pl.col(_OVERFLOW).is_not_null())
+        rows = self._scan(numbers if decimal == "." else None, self._cells.missing_marks())
+        return self._cells.plain(rows, decimal, unusual=pl.col(_OVERFLOW).is_not_null())
 
     def checked(self) -> pl.LazyFrame:
         """The rows, after a pass that finds the decimal mark and refuses what makes no sense."""

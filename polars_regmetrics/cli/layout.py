@@ -40,9 +40,11 @@ def find_header(lines: list[str], wanted: Wanted, separator: str | None) -> Layo
 
 
 def headless(lines: list[str], separator: str | None) -> Layout:
-    start = next(
-        i for i, line in enumerate(lines) if line.strip() and not line.startswith(("#", "sep="))
-    )
+    rows = [
+        i for i, line in enumerate(lines) if line.strip() and not line.startswith(("# ", "sep="))
+    ]
+    # A title has no separator, where the rows have.
+    start = next((i for i in rows if _any_separator([lines[i]])), rows[0] if rows else 0)
     first = _layout(lines, start, separator)
     return Layout(first.separator, [str(place) for place in range(len(first.header))], start)
 

@@ -1,11 +1,12 @@
 """The rows of the files on the command line, whatever their format."""
 
+import contextlib
 import os
 import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, TypeVar
 
@@ -42,18 +43,33 @@ def with_rows(
     with tempfile.TemporaryDirectory() as scratch:
         opener = _Opener(wanted, reading, Path(scratch))
         sources = opener.open_all(patterns)
-        if any(isinstance(source, Delimited) and source.looks_plain for source in sources):
-            try:
-                return work(_stacked([_rows(source, trusting=True) for source in sources], wanted))
-            except pl.exceptions.PolarsError:
-                pass
-        return work(_stacked([_rows(source, trusting=False) for source in sources], wanted))
+        if any(isinstance(s, Delimited) and s.plain_decimal for s in sources.values()):
+            with contextlib.suppress(pl.exceptions.PolarsError):
+                return work(_stacked([_rows(s, trusting=True) for s in sources.values()], wanted))
+        frames = {name: _rows(source, trusting=False) for name, source in sources.items()}
+        try:
+            return work(_stacked(list(frames.values()), wanted))
+        except pl.exceptions.PolarsError:  # Polars does not say which file is damaged
+            for name, frame in frames.items():
+                with _blaming(name):
+                    frame.select(pl.all().hash().max()).collect()
+            raise
+
+
+@contextlib.contextmanager
+def _blaming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except pl.exceptions.PolarsError as error:
+        raise ValueError(f"cannot read {name}: {str(error).splitlines()[0]}") from error
 
 
 def _rows(source: pl.LazyFrame | Delimited, *, trusting: bool) -> pl.LazyFrame:
     if isinstance(source, pl.LazyFrame):
         return source
-    return source.plain() if trusting and source.looks_plain else source.checked()
+    if trusting and source.plain_decimal:
+        return source.plain(source.plain_decimal)
+    return source.checked()
 
 
 def _stacked(frames: list[pl.LazyFrame], wanted: Wanted) -> pl.LazyFrame:
@@ -71,21 +87,22 @@ class _Opener:
     def __init__(self, wanted: Wanted, reading: Reading, scratch: Path) -> None:
         self._wanted, self._reading, self._scratch = wanted, reading, scratch
 
-    def open_all(self, patterns: Sequence[str]) -> list[pl.LazyFrame | Delimited]:
+    def open_all(self, patterns: Sequence[str]) -> dict[str, pl.LazyFrame | Delimited]:
         named = [pattern for pattern in patterns if pattern != "-"]
         for pattern in named:
             if "://" in pattern:
                 raise ValueError(f"{pattern} is not a local file; download it first")
         paths = expand(named) if named else []
         formats = {FORMATS.get(Path(path).suffix.lower()) for path in paths}
-        sources = [
-            self._open(path, path) for path in paths if formats not in ({"parquet"}, {"ipc"})
-        ]
-        if paths and not sources:  # together, so that Hive folders give their keys
+        if formats in ({"parquet"}, {"ipc"}):  # found together, so that Hive folders give keys
             files = Files.find(named[0] if len(named) == 1 else named)
-            sources = [self._typed(files._replace(paths=[path]).scan, path) for path in paths]
+            sources: dict[str, pl.LazyFrame | Delimited] = {
+                path: self._typed(files._replace(paths=[path]).scan, path) for path in paths
+            }
+        else:
+            sources = {path: self._open(path, path) for path in paths}
         if "-" in patterns:
-            sources.append(self._open(self._copy(sys.stdin.buffer), "standard input"))
+            sources["-"] = self._open(self._copy(sys.stdin.buffer), "standard input")
         return sources
 
     def _open(self, path: str, name: str) -> pl.LazyFrame | Delimited:
@@ -120,11 +137,9 @@ class _Opener:
         return Delimited(path, name, self._wanted, self._reading, self._new_file)
 
     def _typed(self, scan: Callable[[], pl.LazyFrame], name: str) -> pl.LazyFrame:
-        try:
+        with _blaming(name):
             frame = scan()
             header = frame.collect_schema().names()
-        except pl.exceptions.PolarsError as error:
-            raise ValueError(f"cannot read {name}: {str(error).splitlines()[0]}") from error
         labels = [str(place) for place in range(len(header))] if self._reading.no_header else header
         places = self._wanted.positions(labels, name)
         return frame.select(
