@@ -6,7 +6,7 @@ import polars as pl
 
 from polars_regmetrics.core.checks import suggestion
 from polars_regmetrics.core.inputs import IntoColumn
-from polars_regmetrics.core.metric import BUILT_IN, CUSTOM, Namespace
+from polars_regmetrics.core.metric import CUSTOM, Namespace, known_metrics
 from polars_regmetrics.core.metric_set import IntoMetrics
 from polars_regmetrics.metrics import (
     correlation,
@@ -102,7 +102,7 @@ class RegNamespace(Namespace):
         def __getattr__(self, name):
             if name in CUSTOM:
                 return CUSTOM[name].__get__(self)
-            hint = suggestion(name, BUILT_IN | CUSTOM)
+            hint = suggestion(name, known_metrics())
             raise AttributeError(f".reg has no metric {name!r}; {hint}")
 
 

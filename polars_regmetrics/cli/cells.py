@@ -1,5 +1,6 @@
 """Cells of text as numbers and keys. No cell is guessed at, and none becomes null unasked."""
 
+import functools
 from collections.abc import Mapping
 
 import polars as pl
@@ -70,7 +71,7 @@ class Cells:
 
     def plain_decimal(self, decimal: str | None, likely: str | None) -> str | None:
         """The decimal mark, if the first rows settle it and hold nothing but bare numbers."""
-        marks = self.missing_marks()
+        marks = self.missing_marks
         for candidate in [decimal] if decimal else [".", ","]:
             cells = [self._columns[name] for name in self.numbers]
             is_bare = (
@@ -85,6 +86,7 @@ class Cells:
                 return candidate
         return None
 
+    @functools.cached_property
     def missing_marks(self) -> dict[str, str]:
         """For each column of numbers, the one way of writing null that a plain file may use."""
         marks = {}

@@ -16,22 +16,20 @@ from polars_regmetrics.cli.reading import with_rows
 from polars_regmetrics.cli.terminal import progress
 from polars_regmetrics.core.checks import check_distinct
 from polars_regmetrics.core.metric import Metric, find
+from polars_regmetrics.core.metric_set import SIZED
 from polars_regmetrics.tables.inputs import column_named
 
 T = TypeVar("T")
-
-_COLUMN_OPTIONS = ("baseline", "scale", "n_features")
 
 
 def evaluate(args: Namespace) -> int:
     """Score models in each segment."""
     output = Output(args)
-    metrics = _metrics(rm.SUMMARY if args.summary else args.metrics, args.percent)
+    summary = [*rm.SUMMARY, *(SIZED if args.n_features else ())]
+    metrics = _metrics(summary if args.summary else args.metrics, args.percent)
     sizes = [_value(size) for size in args.n_features or ()]
     if len(sizes) not in (0, 1, len(args.predicted)):
         raise ValueError("--n-features takes one size, or one for each column of --predicted")
-    if args.summary and sizes:
-        metrics = (metrics or {}) | (_metrics(["adj_r2", "aic", "aicc", "bic"]) or {})
     if args.percent and not any("percent" in m.parameters for m in (metrics or {}).values()):
         raise ValueError(
             "--percent applies to mape, smape and median_ape; add --summary or --metrics"
@@ -187,8 +185,9 @@ def _metrics(entries: Sequence[str] | None, percent: bool = False) -> dict[str, 
 
 
 def _columns_of(metrics: dict[str, Metric[...]] | None) -> list[str]:
-    values = (m.options.get(option) for m in (metrics or {}).values() for option in _COLUMN_OPTIONS)
-    return [value for value in values if isinstance(value, str)]
+    """The columns that options name. A metric that still lacks its size has no others."""
+    complete = (metric for metric in (metrics or {}).values() if not metric.missing_options)
+    return [c for metric in complete for c in metric.recipe.columns if isinstance(c, str)]
 
 
 def _value(text: str) -> Any:

@@ -70,7 +70,7 @@ class Delimited:
     def plain(self, decimal: str) -> pl.LazyFrame:
         """The rows in a single quick pass. Anything unusual makes the query fail."""
         numbers = {str(self._places[name]) for name in self._cells.numbers}
-        rows = self._scan(numbers if decimal == "." else None, self._cells.missing_marks())
+        rows = self._scan(numbers if decimal == "." else None, self._cells.missing_marks)
         return self._cells.plain(rows, decimal, unusual=pl.col(_OVERFLOW).is_not_null())
 
     def checked(self) -> pl.LazyFrame:

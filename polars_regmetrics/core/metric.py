@@ -18,6 +18,7 @@ from typing import (
     Protocol,
     Self,
     TypeAlias,
+    get_args,
     overload,
 )
 
@@ -215,7 +216,7 @@ def metric(
     0.3333333333333333
     """
     if direction is not None and not callable(direction):
-        check_choice("direction", direction, ("minimize", "maximize", "zero"))
+        check_choice("direction", direction, get_args(Direction))
     if not callable(range) and not range[0] < range[1]:
         raise ValueError(f"range must be (least, greatest), not {range!r}")
 
@@ -227,8 +228,13 @@ def metric(
     return register if formula is None else register(formula)
 
 
+def known_metrics() -> dict[str, Metric[...]]:
+    """All metrics by name. A built-in one keeps its name even if a user's has the same."""
+    return CUSTOM | BUILT_IN
+
+
 def find(name: str) -> Metric[...]:
-    known = CUSTOM | BUILT_IN
+    known = known_metrics()
     if name not in known:
         raise ValueError(
             f"unknown metric {name!r}; {suggestion(name, known)} (catalogue() lists them all)"

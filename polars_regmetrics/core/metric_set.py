@@ -11,7 +11,8 @@ IntoMetric: TypeAlias = str | Metric[...]
 IntoMetrics: TypeAlias = IntoMetric | Iterable[IntoMetric] | Mapping[str, IntoMetric]
 MetricSet: TypeAlias = dict[str, Metric[...]]
 
-_SIZED = ("adj_r2", "aic", "aicc", "bic")
+SIZED = ("adj_r2", "aic", "aicc", "bic")
+"""What `n_features` adds to a default list of metrics."""
 
 
 def resolve_metrics(
@@ -19,7 +20,7 @@ def resolve_metrics(
 ) -> MetricSet:
     """Metrics by output name, each with all its options set."""
     if metrics is None:
-        metrics = [*default, *(() if n_features is None else _SIZED)]
+        metrics = [*default, *(() if n_features is None else SIZED)]
     if isinstance(metrics, Mapping):
         named = [(name, _resolve(entry, n_features)) for name, entry in metrics.items()]
     else:

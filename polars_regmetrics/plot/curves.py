@@ -7,6 +7,7 @@ import polars as pl
 
 from polars_regmetrics.core.checks import check_choice
 from polars_regmetrics.plot.table import PALETTE, Chart, Table, inline, undrawable
+from polars_regmetrics.selection.criterion import SCORES
 from polars_regmetrics.selection.fit import StepwiseFit
 
 _MOST_POINTS = 200
@@ -119,7 +120,7 @@ def path(
 ) -> Chart:
     """A criterion along the steps of `stepwise`, from its result or from its `path`."""
     criterion = criterion or (fit.criterion if isinstance(fit, StepwiseFit) else "aic")
-    check_choice("criterion", criterion, ("aic", "aicc", "bic", "adj_r2", "r2", "sse"))
+    check_choice("criterion", criterion, SCORES)
     view = Table(
         fit.path if isinstance(fit, StepwiseFit) else fit, "stepwise", "step", ["action", "term"]
     )

@@ -1,13 +1,13 @@
 """Charts of `evaluate` and `compare`: a value with its interval per segment."""
 
 import math
-from typing import Any, cast
+from typing import Any, cast, get_args
 
 import altair as alt
 import polars as pl
 
 from polars_regmetrics.core.checks import check_choice, suggestion
-from polars_regmetrics.core.metric import BUILT_IN, CUSTOM, Direction
+from polars_regmetrics.core.metric import Direction, known_metrics
 from polars_regmetrics.plot.table import MODEL, PALETTE, SEGMENT, Chart, Table, inline, undrawable
 
 _VALUE = pl.col("value")
@@ -42,11 +42,11 @@ def segments(
     metric = metric or next(iter(scores), "count")
     if metric not in columns:
         raise ValueError(f"the table has no metric {metric!r}; {suggestion(metric, scores)}")
-    if direction is None and (known := (CUSTOM | BUILT_IN).get(metric)):
+    if direction is None and (known := known_metrics().get(metric)):
         direction = known.direction
-    check_choice("direction", direction or "minimize", ("minimize", "maximize", "zero"))
-    loss = {"maximize": -_VALUE, "zero": _VALUE.abs()}.get(direction or "minimize", _VALUE)
-    badness = loss.cast(pl.Float64).fill_nan(math.inf).max()
+    direction = direction or "minimize"
+    check_choice("direction", direction, get_args(Direction))
+    badness = _loss(_VALUE.cast(pl.Float64), pl.lit(direction)).fill_nan(math.inf).max()
     bounds = {end: f"{metric}_{end}" for end in ("lower", "upper") if f"{metric}_{end}" in columns}
     tooltips = view.tooltips(count=",", value=".5~g", **dict.fromkeys(bounds, ".5~g"))
 
@@ -97,16 +97,18 @@ def comparison(
     return cast(Chart, panels.resolve_scale(x="independent"))
 
 
+def _loss(value: pl.Expr, direction: pl.Expr) -> pl.Expr:
+    """The value turned so that higher is worse."""
+    turned = pl.when(direction == "maximize").then(-value)
+    return turned.when(direction == "zero").then(value.abs()).otherwise(value)
+
+
 def _harm(metrics: list[str]) -> pl.Expr:
     """Worse verdicts first, then by the relative change for the worse."""
     new, old = pl.col("new"), pl.col("baseline_value")
-    directions = {name: m.direction for name in metrics if (m := (CUSTOM | BUILT_IN).get(name))}
+    directions = {name: m.direction for name in metrics if (m := known_metrics().get(name))}
     direction = pl.col("metric").replace_strict(directions, default=None, return_dtype=pl.String)
-    change = (
-        pl.when(direction == "maximize").then(old - new)
-        .when(direction == "zero").then(new.abs() - old.abs())
-        .otherwise(new - old)
-    )  # fmt: skip
+    change = _loss(new, direction) - _loss(old, direction)
     if len(metrics) > 1:
         change /= old.abs()
     harm = change.arctan() + 4 * (pl.col("verdict") == "worse")

@@ -27,7 +27,7 @@ class Design:
         own = {term.column: [1 + j] for j, term in enumerate(reader.numbers)}
         own |= {t.column: c for t, c in zip(reader.categories, reader.indicators, strict=True)}
         widths = [len(own[term.column]) for term in terms]
-        self.n_terms = len(terms)
+        self.n_terms, self.widths = len(terms), np.array(widths, dtype=np.int64)
         self.term_of = np.repeat(np.arange(len(terms)), widths)
         self.columns_of = [
             slice(end - n, end) for n, end in zip(widths, np.cumsum(widths), strict=True)
@@ -75,10 +75,10 @@ class Design:
         is_noise = unexplained <= self.noise[segments].reshape(shape) ** 2
         return np.where(is_noise, 0, unexplained * self.sst[segments].reshape(shape))
 
-    def allow_for_rounding_in_features(self, full: "Fit") -> None:
+    def allow_for_rounding_in_features(self, full: "Fit", where: Mask) -> None:
         """An actual that was computed from the features is no more exact than they are."""
         carried = (np.abs(full.coefficients()) * self.rounding[full.segments, :-1]).sum(axis=1)
-        self.noise[full.segments] += np.minimum(carried, 1e-6)
+        self.noise[full.segments[where]] += np.minimum(carried[where], 1e-6)
 
     def _triangulate(self, segments: Integers, wanted: Mask, basis: Mask) -> "Fit":
         order = np.argsort(~basis, axis=1, kind="stable")

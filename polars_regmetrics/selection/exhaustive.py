@@ -34,7 +34,7 @@ def best_of_each_size(design: Design, segments: Integers, offered: Mask, kept: M
     free = np.flatnonzero(~kept)
     bits = dict(zip(free.tolist(), 1 << np.arange(len(free))[::-1], strict=True))
     # Kept terms do not branch, and wide ones are cheapest while there are few factors.
-    widths = np.bincount(design.term_of, minlength=design.n_terms)
+    widths = design.widths
     terms = np.lexsort((-widths, ~kept)).tolist()
     columns = [j for term in terms for j in np.flatnonzero(design.term_of == term)]
     is_offered = np.pad(offered[:, design.term_of], ((0, 0), (0, 1)), constant_values=True)

@@ -8,16 +8,14 @@ _HOUSEHOLDER_ROWS = 1024
 
 
 def triangular(matrices: Floats) -> Floats:
-    """The orthogonal factorisation's R, by the quickest method that is accurate."""
-    count, rows, columns = matrices.shape
+    """The R of matrices that are at least square, by the quickest method that is accurate."""
+    _, rows, columns = matrices.shape
     if rows >= 16 * columns:
         if (factor := _cholesky(matrices)) is not None:
             return factor
         if 4 * columns < _HOUSEHOLDER_ROWS < rows:  # reflections are far quicker within the cache
             blocks = np.array_split(matrices, rows // _HOUSEHOLDER_ROWS, axis=1)
             matrices = np.concatenate([householder(block) for block in blocks], axis=1)
-    if rows < columns:
-        matrices = np.concatenate([matrices, np.zeros((count, columns - rows, columns))], axis=1)
     return householder(matrices)
 
 

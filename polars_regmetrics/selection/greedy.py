@@ -85,7 +85,7 @@ def _try_dropping(
         return
     # A term's rows of the inverse span what that term alone adds to the model.
     inverse, explained = fit.inverse(), fit.explained()
-    widths = np.bincount(design.term_of, minlength=design.n_terms)
+    widths = design.widths
     for width in np.unique(widths[drops.any(axis=0)]):  # all terms of one width at once
         row, term = np.nonzero(drops & (widths == width) & ~fit.is_aliased[:, None])
         columns = (np.cumsum(widths) - widths)[term, None] + np.arange(width)

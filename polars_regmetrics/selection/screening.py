@@ -46,7 +46,7 @@ def screen(
     varies = _any_column(design, design.varies[segments, :-1])
     full = design.fit(segments, varies)
     has_room = design.count[segments] > full.rank + 1
-    design.allow_for_rounding_in_features(design.fit(segments[has_room], varies[has_room]))
+    design.allow_for_rounding_in_features(full, where=has_room)
     # With too few rows, all but the first few columns only seem to be collinear.
     offered = np.where(
         has_room[:, None], _adding_something(design, segments, full.basis, kept), varies
