@@ -49,7 +49,7 @@ from polars_regmetrics.namespace import RegNamespace
 
 if TYPE_CHECKING:
     import polars_regmetrics.distributed as distributed
-    import polars_regmetrics.plot as plot
+    from polars_regmetrics import plot as plot
     from polars_regmetrics.selection.fit import StepwiseFit
     from polars_regmetrics.selection.stepwise import stepwise
     from polars_regmetrics.tables.calibration import calibration
@@ -86,6 +86,7 @@ else:
         return __all__
 
 
+# `plot` is left out, or `import *` and `help` would need its extra.
 __all__ = [
     "SUMMARY",
     "Metric",
@@ -135,7 +136,6 @@ __all__ = [
     "multiple_r",
     "pearson_r",
     "pinball",
-    "plot",
     "poisson_deviance",
     "precision",
     "predicted_mean",

@@ -118,3 +118,13 @@ def test_a_missing_extra_says_what_to_install(module, call, extra):
         f"polars-regmetrics[{extra}]"
         in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     )
+
+
+def test_star_import_and_help_need_no_extra():
+    code = (
+        "import pydoc, sys; sys.modules['altair'] = sys.modules['distributed'] = None;"
+        "import polars_regmetrics as rm; from polars_regmetrics import *;"
+        "print('stepwise' in pydoc.render_doc(rm, renderer=pydoc.plaintext))"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.stdout.strip() == "True", done.stderr
