@@ -362,3 +362,10 @@ def test_nearly_collinear_columns_lose_only_the_digits_they_must(spread, digits)
     data = pl.concat(frame.with_columns(y=3 * pl.col("a") + 5 * pl.col("b") + r) for r in (9, -9))
     estimates = rm.stepwise(data, "y", keep=["a", "b"]).coefficients["estimate"]
     assert estimates[1:].to_list() == close_to([3, 5], rel=10**-digits, abs=0)
+
+
+def test_a_category_predicts_without_segments():
+    data = pl.DataFrame({"c": list("aabbcc"), "y": [1.0, 2, 11, 12, 21, 22]})
+    fit, right = rm.stepwise(data, "y", ["c"]), close_to([1.5, 1.5, 11.5, 11.5, 21.5, 21.5])
+    assert fit.predict(data)["predicted"].to_list() == right
+    assert data.select(fit.expr())["predicted"].to_list() == right

@@ -19,7 +19,7 @@ class LinearModel(NamedTuple):
 
     def segment(self) -> pl.Expr:
         """Each row's segment number; null for a segment that the search never saw."""
-        number, known = pl.lit(0, pl.Int64), pl.zeros(self.segments.height, pl.Int64, eager=True)
+        number, known = pl.lit(0, pl.Int64), pl.zeros(len(self.intercepts), pl.Int64, eager=True)
         for key, values in zip(self.keys, self.segments, strict=True):
             number, known = _pair(number, known, key, values)
             number, known = _codes(number, known)
