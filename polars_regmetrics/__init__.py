@@ -4,8 +4,9 @@ import importlib
 from typing import TYPE_CHECKING
 
 from polars_regmetrics import datasets
-from polars_regmetrics.core.metric import Metric, metric
-from polars_regmetrics.core.sample import Sample
+from polars_regmetrics.formula.metric import Metric, metric
+from polars_regmetrics.formula.prediction import Prediction
+from polars_regmetrics.formula.sample import Sample
 from polars_regmetrics.metrics.correlation import ccc, pearson_r, spearman_r
 from polars_regmetrics.metrics.criteria import aic, aicc, bic
 from polars_regmetrics.metrics.descriptive import actual_mean, count, predicted_mean, ssr, sst
@@ -52,13 +53,13 @@ if TYPE_CHECKING:
     from polars_regmetrics import plot as plot
     from polars_regmetrics.selection.fit import StepwiseFit
     from polars_regmetrics.selection.stepwise import stepwise
+    from polars_regmetrics.states.operations import accumulate, finalize, merge
     from polars_regmetrics.tables.calibration import calibration
     from polars_regmetrics.tables.catalogue import catalogue
     from polars_regmetrics.tables.compare import compare
     from polars_regmetrics.tables.cutpoints import cutpoints
+    from polars_regmetrics.tables.error_histogram import error_histogram
     from polars_regmetrics.tables.evaluate import evaluate
-    from polars_regmetrics.tables.histogram import error_histogram
-    from polars_regmetrics.tables.state import accumulate, finalize, merge
 else:
     # What expressions do not need is loaded on first use, which keeps the import quick.
     _HOMES = {
@@ -69,10 +70,10 @@ else:
         "compare": "tables.compare",
         "cutpoints": "tables.cutpoints",
         "evaluate": "tables.evaluate",
-        "error_histogram": "tables.histogram",
-        "accumulate": "tables.state",
-        "finalize": "tables.state",
-        "merge": "tables.state",
+        "error_histogram": "tables.error_histogram",
+        "accumulate": "states.operations",
+        "finalize": "states.operations",
+        "merge": "states.operations",
     }
 
     def __getattr__(name):
@@ -90,6 +91,7 @@ else:
 __all__ = [
     "SUMMARY",
     "Metric",
+    "Prediction",
     "RegNamespace",
     "Sample",
     "StepwiseFit",

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import polars as pl
 
-from polars_regmetrics.core.checks import check_flag, import_extra
-from polars_regmetrics.core.inputs import IntoColumn
-from polars_regmetrics.core.metric_set import IntoMetrics, reusable
+from polars_regmetrics.checks import check_flag, import_extra
+from polars_regmetrics.columns import IntoColumn
+from polars_regmetrics.engine.inputs import IntoKeys
+from polars_regmetrics.engine.request import IntoModels
+from polars_regmetrics.engine.scoring import IntoSizes, RowRule
+from polars_regmetrics.formula.metric_set import IntoMetrics, reusable
 from polars_regmetrics.sources import Paths
 from polars_regmetrics.sources.files import Files
-from polars_regmetrics.tables.inputs import IntoKeys
-from polars_regmetrics.tables.request import IntoModels
-from polars_regmetrics.tables.scoring import IntoSizes, RowRule
-from polars_regmetrics.tables.state import accumulate, finalize, merge
+from polars_regmetrics.states.operations import accumulate, finalize, merge
 
 if TYPE_CHECKING:
     from distributed import Client

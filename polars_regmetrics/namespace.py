@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from polars_regmetrics.core.checks import suggestion
-from polars_regmetrics.core.inputs import IntoColumn
-from polars_regmetrics.core.metric import CUSTOM, Namespace, known_metrics
-from polars_regmetrics.core.metric_set import IntoMetrics
+from polars_regmetrics.checks import suggestion
+from polars_regmetrics.columns import IntoColumn
+from polars_regmetrics.formula.metric import CUSTOM, Namespace, known_metrics
+from polars_regmetrics.formula.metric_set import IntoMetrics
+from polars_regmetrics.formula.prediction import IntoPrediction
 from polars_regmetrics.metrics import (
     correlation,
     criteria,
@@ -87,7 +88,7 @@ class RegNamespace(Namespace):
 
     def summary(
         self,
-        predicted: IntoColumn,
+        predicted: IntoPrediction,
         *,
         metrics: IntoMetrics | None = None,
         weight: IntoColumn | None = None,

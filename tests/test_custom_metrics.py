@@ -96,9 +96,8 @@ def test_a_users_metric_does_not_replace_a_built_in_one():
 
 def test_a_horizontal_function_never_mixes_models():
     frame = clean()
-    with pytest.raises(ValueError, match="horizontal"):
-        overshoot("y", pl.col("pred", "other"))
     right = [(frame[model] - frame["y"]).clip(0).mean() for model in ("pred", "other")]
+    assert list(frame.select(overshoot("y", pl.col("pred", "other"))).row(0)) == close_to(right)
     table = rm.evaluate(frame, "y", ["pred", "other"], metrics=overshoot)
     assert table["overshoot"].to_list() == close_to(right)
 

@@ -31,7 +31,7 @@ def _in_scratch(tmp_path, monkeypatch):
 def check(text, name):
     names = {"pl": pl, "rm": rm, "flights": rm.datasets.flights(), "__name__": "__main__"}
     example = doctest.DocTestParser().get_doctest(text, names, name, name, 0)
-    assert doctest.DocTestRunner().run(example).failed == 0
+    assert doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example).failed == 0
 
 
 @pytest.mark.filterwarnings("ignore:Port 8787 is already in use")

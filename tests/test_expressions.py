@@ -245,7 +245,9 @@ def test_a_bad_option_is_refused_when_the_expression_is_built(name, options):
 def test_mistakes_in_a_call_get_advice():
     with pytest.raises(TypeError, match="did you mean 'percent'"):
         Y.reg.mape("pred", precent=True)
-    with pytest.raises(TypeError, match="needs the option n_features"):
+    with pytest.raises(TypeError, match="needs the option tolerance"):
+        Y.reg.within("pred")
+    with pytest.raises(ValueError, match="aic needs n_features"):
         Y.reg.aic("pred")
     with pytest.raises(TypeError, match=r"pl\.col\('a', 'b'\)"):
         Y.reg.mae(["a", "b"])

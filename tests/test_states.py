@@ -113,14 +113,14 @@ def test_other_refusals():
     for call, message in (
         (
             lambda: rm.merge(
-                [good, good.rename({header: header.replace('"format": 1', '"format": 2')})]
+                [good, good.rename({header: header.replace('"format": 2', '"format": 3')})]
             ),
-            "format 2",
+            "format 3",
         ),
         (lambda: rm.merge([clean()]), "not a state"),
         (lambda: rm.merge([]), "no states"),
         (lambda: rm.finalize(good, by="day"), "no key 'day'"),
-        (lambda: rm.finalize(good.drop("mae:0.sum")), "mae:0.sum"),
+        (lambda: rm.finalize(good.drop("mae:sum0")), "lost its column 'mae:sum0'"),
         (lambda: state(clean(), weight=pl.col("w") / pl.col("w").sum()), "weight looks beyond"),
         (
             lambda: rm.finalize(state(clean(), metrics=rm.Metric(lambda s: s.mean(s.error)))),

@@ -23,7 +23,7 @@ assert_type(rm.evaluate(pl.LazyFrame(), "y", "pred", by="g"), pl.LazyFrame)
 assert_type(rm.evaluate("a.parquet", "y", ["a", "b"], metrics=[rm.mae, "r2", mine]), pl.DataFrame)
 rm.plot.segments(pl.DataFrame(), limit=3)
 rm.mape("y", "pred", precent=True)  # wrong
-rm.adj_r2("y", "pred")  # wrong
+rm.within("y", "pred")  # wrong
 rm.aic("y", "pred", n_features=1, convention="sas")  # wrong
 reg.pinball("pred", quantile="high")  # wrong
 reg.rsme("pred")  # wrong

@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from polars_regmetrics.core.checks import suggestion
+from polars_regmetrics.checks import suggestion
 
 
 class Wanted(NamedTuple):

@@ -8,16 +8,16 @@ from typing import Any, TypeVar
 import polars as pl
 
 import polars_regmetrics as rm
+from polars_regmetrics.checks import check_distinct
 from polars_regmetrics.cli.columns import Wanted
 from polars_regmetrics.cli.delimited import Reading
 from polars_regmetrics.cli.gate import Gate
 from polars_regmetrics.cli.output import Output
 from polars_regmetrics.cli.reading import with_rows
 from polars_regmetrics.cli.terminal import progress
-from polars_regmetrics.core.checks import check_distinct
-from polars_regmetrics.core.metric import Metric, find
-from polars_regmetrics.core.metric_set import SIZED
-from polars_regmetrics.tables.inputs import column_named
+from polars_regmetrics.columns import column_named
+from polars_regmetrics.formula.metric import Metric, find
+from polars_regmetrics.formula.metric_set import SIZED
 
 T = TypeVar("T")
 
@@ -179,15 +179,19 @@ def _metrics(entries: Sequence[str] | None, percent: bool = False) -> dict[str, 
                 raise ValueError(f"write the options of a metric as {name}:{option}=VALUE")
             options[option] = _value(text)
         chosen[column] = metric = metric.with_options(**options)
-        for option in set(metric.missing_options) - {"n_features"}:
+        for option in metric.missing_options:
             raise ValueError(f"{name} needs {option}; write it as {name}:{option}=VALUE")
     return chosen
 
 
 def _columns_of(metrics: dict[str, Metric[...]] | None) -> list[str]:
-    """The columns that options name. A metric that still lacks its size has no others."""
-    complete = (metric for metric in (metrics or {}).values() if not metric.missing_options)
-    return [c for metric in complete for c in metric.recipe.columns if isinstance(c, str)]
+    """The columns that the metrics' options name."""
+    return [
+        c
+        for metric in (metrics or {}).values()
+        for c in metric.recipe.columns
+        if isinstance(c, str)
+    ]
 
 
 def _value(text: str) -> Any:

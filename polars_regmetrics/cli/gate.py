@@ -7,8 +7,8 @@ from typing import Any
 import polars as pl
 
 from polars_regmetrics.cli.terminal import complain
-from polars_regmetrics.tables.frames import reduce_by, sort_by
-from polars_regmetrics.tables.inputs import column_named
+from polars_regmetrics.columns import column_named
+from polars_regmetrics.engine.frames import reduce_by, sort_by
 
 FAILED = 1
 

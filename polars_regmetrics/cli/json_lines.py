@@ -8,7 +8,7 @@ import polars as pl
 from polars_regmetrics.cli.cells import Cells
 from polars_regmetrics.cli.columns import Wanted
 from polars_regmetrics.cli.text import lines_of
-from polars_regmetrics.tables.inputs import column_named
+from polars_regmetrics.columns import column_named
 
 
 def scan_records(

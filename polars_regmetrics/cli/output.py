@@ -11,11 +11,11 @@ from typing import Any
 import polars as pl
 
 import polars_regmetrics as rm
+from polars_regmetrics.checks import check_choice
 from polars_regmetrics.cli import formats
 from polars_regmetrics.cli.terminal import emit
-from polars_regmetrics.core.checks import check_choice
+from polars_regmetrics.columns import column_named
 from polars_regmetrics.sources.files import FORMATS, expand
-from polars_regmetrics.tables.inputs import column_named
 
 _TEXT: dict[str, Callable[[pl.DataFrame], Iterator[str]]] = {
     "table": formats.as_table,

@@ -17,8 +17,8 @@ from polars_regmetrics.cli.delimited import Delimited, Reading
 from polars_regmetrics.cli.json_lines import scan_records
 from polars_regmetrics.cli.text import lines_of, to_utf8
 from polars_regmetrics.cli.workbook import sheet_as_csv
+from polars_regmetrics.columns import column_named
 from polars_regmetrics.sources.files import FORMATS, Files, expand
-from polars_regmetrics.tables.inputs import column_named
 
 T = TypeVar("T")
 

@@ -7,9 +7,9 @@ import warnings
 import zipfile
 from typing import Any
 
+from polars_regmetrics.checks import import_extra, suggestion
 from polars_regmetrics.cli.columns import Wanted
 from polars_regmetrics.cli.layout import TITLE_LINES
-from polars_regmetrics.core.checks import import_extra, suggestion
 
 
 def sheet_as_csv(path: str, name: str, wanted: Wanted, sheet: str | None, target: str) -> str:

@@ -2,66 +2,46 @@
 
 import polars as pl
 
-from polars_regmetrics.core.metric import metric
-from polars_regmetrics.core.sample import Sample
+from polars_regmetrics.formula.metric import built_in
+from polars_regmetrics.formula.sample import Sample
+from polars_regmetrics.metrics import influence
 from polars_regmetrics.metrics.shared import nonzero
 
 
-@metric(direction="maximize", range=(-1, 1))
+@built_in("correlation", direction="maximize", range=(-1, 1), strict=True)
 def pearson_r(s: Sample) -> pl.Expr:
     """Pearson's correlation: `Cov(actual, predicted) / √(Var(actual)·Var(predicted))`.
 
     It is null where either is constant.
 
     >>> df = pl.DataFrame({"y": [3.0, -0.5, 2, 7], "pred": [2.5, 0, 2, 8]})
-    >>> df.select(pl.col("y").reg.pearson_r("pred"))
-    shape: (1, 1)
-    ┌───────────┐
-    │ pearson_r │
-    │ ---       │
-    │ f64       │
-    ╞═══════════╡
-    │ 0.98487   │
-    └───────────┘
+    >>> df.select(pl.col("y").reg.pearson_r("pred")).item()
+    0.9848...
     """
     spread = s.variance(s.actual).sqrt() * s.variance(s.predicted).sqrt()
     return (s.covariance(s.actual, s.predicted) / nonzero(spread)).clip(-1, 1)
 
 
-@metric(direction="maximize", range=(-1, 1))
+@built_in("correlation", direction="maximize", range=(-1, 1), influence=influence.on_spearman_r)
 def spearman_r(s: Sample) -> pl.Expr:
     """Spearman's correlation: `pearson_r` of the ranks, with average ranks for ties.
 
     >>> df = pl.DataFrame({"y": [3.0, -0.5, 2, 7], "pred": [2.5, 0, 2, 8]})
-    >>> df.select(pl.col("y").reg.spearman_r("pred"))
-    shape: (1, 1)
-    ┌────────────┐
-    │ spearman_r │
-    │ ---        │
-    │ f64        │
-    ╞════════════╡
-    │ 1.0        │
-    └────────────┘
+    >>> df.select(pl.col("y").reg.spearman_r("pred")).item()
+    1.0
     """
     return s.rank_correlation(s.actual, s.predicted).clip(-1, 1)
 
 
-@metric(direction="maximize", range=(-1, 1))
+@built_in("correlation", direction="maximize", range=(-1, 1), strict=True)
 def ccc(s: Sample) -> pl.Expr:
     """Lin's concordance correlation: `2·Cov / (Var(actual) + Var(predicted) + bias²)`.
 
     It uses population moments, and is null where the actual is constant.
 
     >>> df = pl.DataFrame({"y": [3.0, -0.5, 2, 7], "pred": [2.5, 0, 2, 8]})
-    >>> df.select(pl.col("y").reg.ccc("pred"))
-    shape: (1, 1)
-    ┌──────────┐
-    │ ccc      │
-    │ ---      │
-    │ f64      │
-    ╞══════════╡
-    │ 0.976789 │
-    └──────────┘
+    >>> df.select(pl.col("y").reg.ccc("pred")).item()
+    0.9767...
     """
     spread = nonzero(s.variance(s.actual)) + s.variance(s.predicted) + s.mean(s.error) ** 2
     return (2 * s.covariance(s.actual, s.predicted) / spread).clip(-1, 1)

@@ -5,10 +5,10 @@ from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import polars as pl
 
-from polars_regmetrics.core.checks import check_choice, check_flag
-from polars_regmetrics.core.inputs import IntoColumn
-from polars_regmetrics.core.metric import metric
-from polars_regmetrics.core.sample import Sample
+from polars_regmetrics.checks import check_choice, check_flag
+from polars_regmetrics.columns import IntoColumn
+from polars_regmetrics.formula.metric import built_in
+from polars_regmetrics.formula.sample import Sample
 from polars_regmetrics.metrics.shared import model_size
 
 Convention: TypeAlias = Literal["rss", "statsmodels", "r"]
@@ -47,9 +47,13 @@ def likelihood(
     return Likelihood(n, deviance, coefficients + 1 if convention == "r" else coefficients)
 
 
-@metric(direction="minimize")
+@built_in("criteria", direction="minimize", strict=True, in_sample=True)
 def aic(
-    s: Sample, *, n_features: IntoColumn, intercept: bool = True, convention: Convention = "rss"
+    s: Sample,
+    *,
+    n_features: IntoColumn | None = None,
+    intercept: bool = True,
+    convention: Convention = "rss",
 ) -> pl.Expr:
     """Akaike's information criterion: `D + 2k`.
 
@@ -57,22 +61,19 @@ def aic(
     `step()`, "statsmodels", or "r" as in R's `AIC()`.
 
     >>> df = pl.DataFrame({"y": [3.0, -0.5, 2, 7], "pred": [2.5, 0, 2, 8]})
-    >>> df.select(pl.col("y").reg.aic("pred", n_features=1))
-    shape: (1, 1)
-    ┌──────────┐
-    │ aic      │
-    │ ---      │
-    │ f64      │
-    ╞══════════╡
-    │ 0.076683 │
-    └──────────┘
+    >>> df.select(pl.col("y").reg.aic("pred", n_features=1)).item()
+    0.0766...
     """
     return _fit(s, n_features, intercept, convention).aic()
 
 
-@metric(direction="minimize")
+@built_in("criteria", direction="minimize", strict=True, in_sample=True)
 def aicc(
-    s: Sample, *, n_features: IntoColumn, intercept: bool = True, convention: Convention = "rss"
+    s: Sample,
+    *,
+    n_features: IntoColumn | None = None,
+    intercept: bool = True,
+    convention: Convention = "rss",
 ) -> pl.Expr:
     """AIC for small samples: `AIC + 2k(k + 1)/(n − k − 1)`, null unless n − k − 1 > 0.
 
@@ -80,22 +81,19 @@ def aicc(
     `step()`, "statsmodels", or "r" as in R's `AIC()`.
 
     >>> df = pl.DataFrame({"y": [3.0, -0.5, 2, 7], "pred": [2.5, 0, 2, 8]})
-    >>> df.select(pl.col("y").reg.aicc("pred", n_features=1))
-    shape: (1, 1)
-    ┌───────────┐
-    │ aicc      │
-    │ ---       │
-    │ f64       │
-    ╞═══════════╡
-    │ 12.076683 │
-    └───────────┘
+    >>> df.select(pl.col("y").reg.aicc("pred", n_features=1)).item()
+    12.0766...
     """
     return _fit(s, n_features, intercept, convention).aicc()
 
 
-@metric(direction="minimize")
+@built_in("criteria", direction="minimize", strict=True, in_sample=True)
 def bic(
-    s: Sample, *, n_features: IntoColumn, intercept: bool = True, convention: Convention = "rss"
+    s: Sample,
+    *,
+    n_features: IntoColumn | None = None,
+    intercept: bool = True,
+    convention: Convention = "rss",
 ) -> pl.Expr:
     """Bayesian information criterion: `D + k ln n`.
 
@@ -103,20 +101,17 @@ def bic(
     `step()`, "statsmodels", or "r" as in R's `AIC()`.
 
     >>> df = pl.DataFrame({"y": [3.0, -0.5, 2, 7], "pred": [2.5, 0, 2, 8]})
-    >>> df.select(pl.col("y").reg.bic("pred", n_features=1))
-    shape: (1, 1)
-    ┌───────────┐
-    │ bic       │
-    │ ---       │
-    │ f64       │
-    ╞═══════════╡
-    │ -1.150728 │
-    └───────────┘
+    >>> df.select(pl.col("y").reg.bic("pred", n_features=1)).item()
+    -1.1507...
     """
     return _fit(s, n_features, intercept, convention).bic()
 
 
-def _fit(s: Sample, n_features: IntoColumn, intercept: bool, convention: Convention) -> Likelihood:
+def _fit(
+    s: Sample, n_features: IntoColumn | None, intercept: bool, convention: Convention
+) -> Likelihood:
     check_flag("intercept", intercept)
     coefficients = model_size(s, n_features) + int(intercept)
-    return likelihood(s.count(), s.sum(s.error**2), s.sum_log_weights(), coefficients, convention)
+    return likelihood(
+        s.count(), s.sum_of_squares(s.error), s.sum_log_weights(), coefficients, convention
+    )

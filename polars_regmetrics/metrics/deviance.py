@@ -2,67 +2,46 @@
 
 import polars as pl
 
-from polars_regmetrics.core.checks import check_number
-from polars_regmetrics.core.metric import metric
-from polars_regmetrics.core.sample import Sample
+from polars_regmetrics.checks import check_number
+from polars_regmetrics.formula.metric import built_in
+from polars_regmetrics.formula.sample import Sample
 from polars_regmetrics.metrics.shared import LOSS, SCORE, explained
 
 
-@metric(direction="minimize", range=LOSS)
+@built_in("deviance", direction="minimize", range=LOSS, strict=True)
 def pinball(s: Sample, *, quantile: float = 0.5) -> pl.Expr:
     """Pinball loss: `mean(quantile·max(−e, 0) + (1 − quantile)·max(e, 0))`.
 
     >>> df = pl.DataFrame({"y": [3.0, -0.5, 2, 7], "pred": [2.5, 0, 2, 8]})
-    >>> df.select(pl.col("y").reg.pinball("pred", quantile=0.9))
-    shape: (1, 1)
-    ┌─────────┐
-    │ pinball │
-    │ ---     │
-    │ f64     │
-    ╞═════════╡
-    │ 0.15    │
-    └─────────┘
+    >>> df.select(pl.col("y").reg.pinball("pred", quantile=0.9)).item()
+    0.15
     """
     return s.mean(_pinball(s.error, quantile))
 
 
-@metric(direction="minimize", range=LOSS)
+@built_in("deviance", direction="minimize", range=LOSS, strict=True)
 def poisson_deviance(s: Sample) -> pl.Expr:
     """Mean Poisson deviance: `mean(2(y ln(y/μ) − y + μ))`, for actuals y ≥ 0 and predictions μ > 0.
 
     >>> df = pl.DataFrame({"y": [3.0, 0.5, 2, 7], "pred": [2.5, 1, 2, 8]})
-    >>> df.select(pl.col("y").reg.poisson_deviance("pred"))
-    shape: (1, 1)
-    ┌──────────────────┐
-    │ poisson_deviance │
-    │ ---              │
-    │ f64              │
-    ╞══════════════════╡
-    │ 0.132836         │
-    └──────────────────┘
+    >>> df.select(pl.col("y").reg.poisson_deviance("pred")).item()
+    0.1328...
     """
     return tweedie_deviance.formula(s, power=1)
 
 
-@metric(direction="minimize", range=LOSS)
+@built_in("deviance", direction="minimize", range=LOSS, strict=True)
 def gamma_deviance(s: Sample) -> pl.Expr:
     """Mean gamma deviance: `mean(2(ln(μ/y) + y/μ − 1))`, for actuals y > 0 and predictions μ > 0.
 
     >>> df = pl.DataFrame({"y": [3.0, 0.5, 2, 7], "pred": [2.5, 1, 2, 8]})
-    >>> df.select(pl.col("y").reg.gamma_deviance("pred"))
-    shape: (1, 1)
-    ┌────────────────┐
-    │ gamma_deviance │
-    │ ---            │
-    │ f64            │
-    ╞════════════════╡
-    │ 0.109679       │
-    └────────────────┘
+    >>> df.select(pl.col("y").reg.gamma_deviance("pred")).item()
+    0.1096...
     """
     return tweedie_deviance.formula(s, power=2)
 
 
-@metric(direction="minimize", range=LOSS)
+@built_in("deviance", direction="minimize", range=LOSS, strict=True)
 def tweedie_deviance(s: Sample, *, power: float = 0.0) -> pl.Expr:
     """Mean Tweedie deviance: `mean(2(y^(2−p)/((1−p)(2−p)) − y·μ^(1−p)/(1−p) + μ^(2−p)/(2−p)))`.
 
@@ -71,79 +50,52 @@ def tweedie_deviance(s: Sample, *, power: float = 0.0) -> pl.Expr:
     above 0 from p = 2.
 
     >>> df = pl.DataFrame({"y": [3.0, 0.5, 2, 7], "pred": [2.5, 1, 2, 8]})
-    >>> df.select(pl.col("y").reg.tweedie_deviance("pred", power=1.5))
-    shape: (1, 1)
-    ┌──────────────────┐
-    │ tweedie_deviance │
-    │ ---              │
-    │ f64              │
-    ╞══════════════════╡
-    │ 0.111988         │
-    └──────────────────┘
+    >>> df.select(pl.col("y").reg.tweedie_deviance("pred", power=1.5)).item()
+    0.1119...
     """
     check_number("power", power, closed=False)
     if 0 < power < 1:
         raise ValueError(f"power must be at most 0 or at least 1, not {power!r}")
     if power == 0:
-        return s.mean(s.error**2)
+        return s.mean_square(s.error)
     s.domain(s.predicted > 0)
     if power >= 1:
         s.domain(s.actual > 0 if power >= 2 else s.actual >= 0)
     return s.mean(_tweedie(s.actual, s.predicted, power))
 
 
-@metric(direction="maximize", range=SCORE)
+@built_in("deviance", direction="maximize", range=SCORE, strict=True)
 def d2_absolute_error(s: Sample) -> pl.Expr:
     """The share of absolute error removed: `1 − MAE / the MAE of the actual's median`.
 
     >>> df = pl.DataFrame({"y": [3.0, -0.5, 2, 7], "pred": [2.5, 0, 2, 8]})
-    >>> df.select(pl.col("y").reg.d2_absolute_error("pred"))
-    shape: (1, 1)
-    ┌───────────────────┐
-    │ d2_absolute_error │
-    │ ---               │
-    │ f64               │
-    ╞═══════════════════╡
-    │ 0.764706          │
-    └───────────────────┘
+    >>> df.select(pl.col("y").reg.d2_absolute_error("pred")).item()
+    0.7647...
     """
     return d2_pinball.formula(s, quantile=0.5)
 
 
-@metric(direction="maximize", range=SCORE)
+@built_in("deviance", direction="maximize", range=SCORE, strict=True)
 def d2_pinball(s: Sample, *, quantile: float = 0.5) -> pl.Expr:
     """The share of pinball loss removed: `1 − pinball / the pinball of the actual's quantile`.
 
     >>> df = pl.DataFrame({"y": [3.0, -0.5, 2, 7], "pred": [2.5, 0, 2, 8]})
-    >>> df.select(pl.col("y").reg.d2_pinball("pred", quantile=0.9))
-    shape: (1, 1)
-    ┌────────────┐
-    │ d2_pinball │
-    │ ---        │
-    │ f64        │
-    ╞════════════╡
-    │ 0.636364   │
-    └────────────┘
+    >>> df.select(pl.col("y").reg.d2_pinball("pred", quantile=0.9)).item()
+    0.6363...
     """
     loss = pinball.formula(s, quantile=quantile)
     best = s.best_constant(s.quantile(s.actual, quantile))
-    return explained(loss, s.mean(_pinball(best - s.actual, quantile)))
+    score = explained(loss, s.mean(_pinball(best - s.actual, quantile)))
+    return pl.when(~s.is_constant(s.actual)).then(score)
 
 
-@metric(direction="maximize", range=SCORE)
+@built_in("deviance", direction="maximize", range=SCORE, strict=True)
 def d2_tweedie(s: Sample, *, power: float = 0.0) -> pl.Expr:
     """The share of Tweedie deviance removed: `1 − deviance / the deviance of the actual's mean`.
 
     >>> df = pl.DataFrame({"y": [3.0, 0.5, 2, 7], "pred": [2.5, 1, 2, 8]})
-    >>> df.select(pl.col("y").reg.d2_tweedie("pred", power=1))
-    shape: (1, 1)
-    ┌────────────┐
-    │ d2_tweedie │
-    │ ---        │
-    │ f64        │
-    ╞════════════╡
-    │ 0.928468   │
-    └────────────┘
+    >>> df.select(pl.col("y").reg.d2_tweedie("pred", power=1)).item()
+    0.9284...
     """
     loss = tweedie_deviance.formula(s, power=power)
     if power == 0:

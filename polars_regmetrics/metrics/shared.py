@@ -4,9 +4,9 @@ import math
 
 import polars as pl
 
-from polars_regmetrics.core.checks import check_whole
-from polars_regmetrics.core.inputs import IntoColumn
-from polars_regmetrics.core.sample import Sample
+from polars_regmetrics.checks import check_whole
+from polars_regmetrics.columns import IntoColumn
+from polars_regmetrics.formula.sample import Sample
 
 LOSS = (0, math.inf)
 SCORE = (-math.inf, 1)
@@ -28,9 +28,10 @@ def ratio(error: pl.Expr, size: pl.Expr) -> pl.Expr:
     return pl.when(error == 0).then(0.0).otherwise((error / size).abs())
 
 
-def model_size(s: Sample, n_features: IntoColumn) -> pl.Expr:
-    if isinstance(n_features, str | pl.Expr):
-        size = s.column(n_features)
+def model_size(s: Sample, n_features: IntoColumn | None) -> pl.Expr:
+    """The number of features: as given, or else the prediction's own `size`."""
+    if n_features is None or isinstance(n_features, str | pl.Expr):
+        size = s.part("size") if n_features is None else s.column(n_features)
         s.domain(size >= 0)
         return s.constant(size)
     check_whole("n_features", n_features, 0)

@@ -2,9 +2,10 @@
 
 import polars as pl
 
-from polars_regmetrics.core.expression import build
-from polars_regmetrics.core.inputs import IntoColumn
-from polars_regmetrics.core.metric_set import IntoMetrics, resolve_metrics
+from polars_regmetrics.columns import IntoColumn
+from polars_regmetrics.expressions.build import struct_expression
+from polars_regmetrics.formula.metric_set import IntoMetrics, resolve_metrics
+from polars_regmetrics.formula.prediction import IntoPrediction, to_prediction
 
 SUMMARY = [
     "count",
@@ -25,7 +26,7 @@ SUMMARY = [
 
 def summary(
     actual: IntoColumn,
-    predicted: IntoColumn,
+    predicted: IntoPrediction,
     *,
     metrics: IntoMetrics | None = None,
     weight: IntoColumn | None = None,
@@ -46,6 +47,7 @@ def summary(
     │ 4     ┆ 0.5 ┆ 0.948608 │
     └───────┴─────┴──────────┘
     """
-    chosen = resolve_metrics(metrics, SUMMARY, n_features)
+    has_size = "size" in to_prediction(predicted).parts
+    chosen = resolve_metrics(metrics, SUMMARY, n_features, has_sizes=has_size)
     recipes = {name: metric.recipe for name, metric in chosen.items()}
-    return build(recipes, actual, predicted, weight, as_struct=True).alias("summary")
+    return struct_expression(recipes, actual, predicted, weight).alias("summary")

@@ -2,67 +2,46 @@
 
 import polars as pl
 
-from polars_regmetrics.core.inputs import IntoColumn
-from polars_regmetrics.core.metric import metric
-from polars_regmetrics.core.sample import Sample
+from polars_regmetrics.columns import IntoColumn
+from polars_regmetrics.formula.metric import built_in
+from polars_regmetrics.formula.sample import Sample
 from polars_regmetrics.metrics.shared import LOSS, SCORE, ratio
 
 
-@metric(direction="maximize", range=SCORE)
+@built_in("yardstick", direction="maximize", range=SCORE, strict=True)
 def skill(s: Sample, *, baseline: IntoColumn) -> pl.Expr:
     """Skill score: `1 − MSE / the baseline's MSE`.
 
     Against a perfect baseline it is −inf, or null if the model is perfect too.
 
     >>> df = pl.DataFrame({"y": [3, 1, 2, 7], "pred": [2.5, 0, 2, 8], "naive": [2, 3, 1, 2]})
-    >>> df.select(pl.col("y").reg.skill("pred", baseline="naive"))
-    shape: (1, 1)
-    ┌──────────┐
-    │ skill    │
-    │ ---      │
-    │ f64      │
-    ╞══════════╡
-    │ 0.927419 │
-    └──────────┘
+    >>> df.select(pl.col("y").reg.skill("pred", baseline="naive")).item()
+    0.9274...
     """
-    own, other = s.sum(s.error**2), s.sum((s.column(baseline) - s.actual) ** 2)
+    own, other = s.sum_of_squares(s.error), s.sum_of_squares(s.column(baseline) - s.actual)
     return pl.when((own != 0) | (other != 0)).then(1 - own / other)
 
 
-@metric(direction="minimize", range=LOSS)
+@built_in("yardstick", direction="minimize", range=LOSS)
 def mase(s: Sample, *, scale: IntoColumn) -> pl.Expr:
     """Mean absolute scaled error: `mean(|e| / scale)`, for a scale of 0 or more.
 
     >>> df = pl.DataFrame({"y": [3.0, -0.5, 2, 7], "pred": [2.5, 0, 2, 8]})
-    >>> df.select(pl.col("y").reg.mase("pred", scale=2))
-    shape: (1, 1)
-    ┌──────┐
-    │ mase │
-    │ ---  │
-    │ f64  │
-    ╞══════╡
-    │ 0.25 │
-    └──────┘
+    >>> df.select(pl.col("y").reg.mase("pred", scale=2)).item()
+    0.25
     """
     return s.mean(_scaled_error(s, scale))
 
 
-@metric(direction="minimize", range=LOSS)
+@built_in("yardstick", direction="minimize", range=LOSS)
 def rmsse(s: Sample, *, scale: IntoColumn) -> pl.Expr:
     """Root mean squared scaled error: `√mean((e / scale)²)`, for a scale of 0 or more.
 
     >>> df = pl.DataFrame({"y": [3.0, -0.5, 2, 7], "pred": [2.5, 0, 2, 8]})
-    >>> df.select(pl.col("y").reg.rmsse("pred", scale=2))
-    shape: (1, 1)
-    ┌──────────┐
-    │ rmsse    │
-    │ ---      │
-    │ f64      │
-    ╞══════════╡
-    │ 0.306186 │
-    └──────────┘
+    >>> df.select(pl.col("y").reg.rmsse("pred", scale=2)).item()
+    0.3061...
     """
-    return s.mean(_scaled_error(s, scale) ** 2).sqrt()
+    return s.mean_square(_scaled_error(s, scale)).sqrt()
 
 
 def _scaled_error(s: Sample, scale: IntoColumn) -> pl.Expr:

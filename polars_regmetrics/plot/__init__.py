@@ -1,6 +1,6 @@
 """Altair charts of the library's tables. They need the extra `[plot]`."""
 
-from polars_regmetrics.core.checks import import_extra
+from polars_regmetrics.checks import import_extra
 
 import_extra("altair", "plot")
 

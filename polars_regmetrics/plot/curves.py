@@ -5,7 +5,7 @@ import math
 import altair as alt
 import polars as pl
 
-from polars_regmetrics.core.checks import check_choice
+from polars_regmetrics.checks import check_choice
 from polars_regmetrics.plot.table import PALETTE, Chart, Table, inline, undrawable
 from polars_regmetrics.selection.criterion import SCORES
 from polars_regmetrics.selection.fit import StepwiseFit

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from polars_regmetrics.core.checks import check_choice, import_extra
+from polars_regmetrics.checks import check_choice, import_extra
 from polars_regmetrics.plot.table import Chart
 
 FORMATS = (".html", ".svg", ".png")

@@ -6,8 +6,9 @@ from typing import Any, cast, get_args
 import altair as alt
 import polars as pl
 
-from polars_regmetrics.core.checks import check_choice, suggestion
-from polars_regmetrics.core.metric import Direction, known_metrics
+from polars_regmetrics.checks import check_choice, suggestion
+from polars_regmetrics.formula.metric import known_metrics
+from polars_regmetrics.formula.traits import Direction
 from polars_regmetrics.plot.table import MODEL, PALETTE, SEGMENT, Chart, Table, inline, undrawable
 
 _VALUE = pl.col("value")

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import altair as alt
 import polars as pl
 
-from polars_regmetrics.core.checks import check_whole
+from polars_regmetrics.checks import check_whole
 
 Chart: TypeAlias = alt.LayerChart | alt.FacetChart
 

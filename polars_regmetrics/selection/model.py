@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from polars_regmetrics.core.inputs import is_text, refusing_non_numeric
+from polars_regmetrics.columns import is_text
+from polars_regmetrics.expressions.type_probe import refusing_non_numeric
 from polars_regmetrics.selection.reader import Term
 
 

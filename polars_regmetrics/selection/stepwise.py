@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 
-from polars_regmetrics.core.checks import check_choice, check_distinct, suggestion
-from polars_regmetrics.core.inputs import IntoColumn, is_text
+from polars_regmetrics.checks import check_choice, check_distinct, suggestion
+from polars_regmetrics.columns import IntoColumn, as_list, is_text
+from polars_regmetrics.engine.inputs import Column, Inputs, IntoKeys
 from polars_regmetrics.metrics.criteria import Convention
 from polars_regmetrics.selection import exhaustive, greedy
 from polars_regmetrics.selection.arrays import Mask
@@ -20,7 +21,6 @@ from polars_regmetrics.selection.reader import MAX_COEFFICIENTS, Reader, Term
 from polars_regmetrics.selection.report import COLUMNS, Report
 from polars_regmetrics.selection.screening import Screening, screen
 from polars_regmetrics.sources import Data
-from polars_regmetrics.tables.inputs import Inputs, IntoKeys, as_list
 
 Direction: TypeAlias = Literal["backward", "forward", "both", "exhaustive"]
 
@@ -73,8 +73,8 @@ def stepwise(
     offered = as_list(cs.all() if features is None else features)
     inputs = Inputs(data, by, [actual, *as_list(weight), *offered])
     inputs.check_output(COLUMNS)
-    outcome = _term(inputs, *inputs.one(actual, "actual"), "actual")
-    weights = None if weight is None else _term(inputs, *inputs.one(weight, "weight"), "weight")
+    outcome = _term(inputs, inputs.one(actual, "actual"), "actual")
+    weights = None if weight is None else _term(inputs, inputs.one(weight, "weight"), "weight")
     terms = _features(inputs, offered, outcome, weights)
     kept = _kept(terms, keep)
     if direction == "exhaustive" and (~kept).sum() > exhaustive.MAX_TERMS:
@@ -109,10 +109,10 @@ def stepwise(
     )
 
 
-def _term(inputs: Inputs, name: str, column: pl.Expr, role: str) -> Term:
-    is_category = role == "feature" and is_text(inputs.dtype(column))
-    selected = inputs.select(column, role) if is_category else inputs.number(name, column, role)
-    return Term(name, inputs.per_segment(column), selected.meta.output_name(), is_category)
+def _term(inputs: Inputs, column: Column, role: str) -> Term:
+    is_category = role == "feature" and is_text(inputs.dtype(column.source))
+    selected = inputs.select(column.source, role) if is_category else inputs.number(column, role)
+    return Term(column.name, inputs.per_segment(column.source), selected, is_category)
 
 
 def _features(
@@ -128,7 +128,7 @@ def _features(
     for value in offered:
         is_selector = isinstance(value, cs.Selector)
         found = inputs.expand(value, "feature")
-        columns += [(name, column) for name, column in found if not (is_selector and name in taken)]
+        columns += [column for column in found if not (is_selector and column.name in taken)]
     check_distinct((name for name, _ in columns), "offer each feature once")
     if any(column.meta.eq(actual.source) for _, column in columns):
         raise ValueError(f"the actual {actual.name!r} cannot be a feature too")
@@ -137,7 +137,7 @@ def _features(
             f"{len(columns):,} features are over the limit of {MAX_COEFFICIENTS:,} coefficients,"
             f" from {columns[MAX_COEFFICIENTS - 1][0]!r} on; offer fewer"
         )
-    return [_term(inputs, name, column, "feature") for name, column in columns]
+    return [_term(inputs, column, "feature") for column in columns]
 
 
 def _kept(terms: list[Term], keep: str | Sequence[str]) -> Mask:

@@ -2,18 +2,18 @@
 
 import polars as pl
 
-from polars_regmetrics.core import order
-from polars_regmetrics.core.checks import check_whole
-from polars_regmetrics.core.inputs import IntoColumn
-from polars_regmetrics.core.metric import Metric
-from polars_regmetrics.core.sample import Sample
+from polars_regmetrics.checks import check_whole
+from polars_regmetrics.columns import IntoColumn
+from polars_regmetrics.engine.delivery import lazy_in_lazy_out
+from polars_regmetrics.engine.inputs import IntoKeys
+from polars_regmetrics.engine.long_rows import BAD_WEIGHT, PREDICTED, WEIGHT, labelled, long_rows
+from polars_regmetrics.engine.request import IntoModels, Request
+from polars_regmetrics.expressions import order
+from polars_regmetrics.formula.metric import Metric
+from polars_regmetrics.formula.sample import Sample
 from polars_regmetrics.metrics.descriptive import actual_mean, predicted_mean
 from polars_regmetrics.sources import Data
-from polars_regmetrics.tables.delivery import lazy_in_lazy_out
 from polars_regmetrics.tables.evaluate import evaluate
-from polars_regmetrics.tables.inputs import IntoKeys
-from polars_regmetrics.tables.long_rows import BAD_WEIGHT, PREDICTED, WEIGHT, labelled, long_rows
-from polars_regmetrics.tables.request import IntoModels, Request
 
 _COLUMNS = ("bin", "lower", "upper", "count", "predicted_mean", "actual_mean")
 
@@ -59,8 +59,8 @@ def calibration(
     request = Request(data, actual, predicted, by, weight)
     request.check_output(_COLUMNS)
     rows, keys = long_rows(request)
-    spoilt = (PREDICTED.is_nan() | BAD_WEIGHT).any()
-    number: pl.Expr = pl.when(~spoilt).then(
+    is_invalid = (PREDICTED.is_nan() | BAD_WEIGHT).any()
+    number: pl.Expr = pl.when(~is_invalid).then(
         order.quantile_bin(PREDICTED, None if weight is None else WEIGHT, bins)
     )
     if request.keys or len(request.models) > 1:

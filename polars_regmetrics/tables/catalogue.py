@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from polars_regmetrics.core.metric import BUILT_IN, CUSTOM, Metric
-from polars_regmetrics.tables.intervals import has_interval
+from polars_regmetrics.formula.metric import BUILT_IN, CUSTOM, Metric
+from polars_regmetrics.inference.intervals import has_interval
 
 _FAMILIES = (
     *("error", "relative", "fit", "criteria", "correlation", "deviance", "yardstick"),

@@ -6,15 +6,12 @@ from typing import Literal, TypeAlias, get_args
 
 import polars as pl
 
-from polars_regmetrics.core.checks import check_choice, check_number
-from polars_regmetrics.core.inputs import IntoColumn
-from polars_regmetrics.metrics.probability import is_binary
-from polars_regmetrics.metrics.shared import nonzero
-from polars_regmetrics.sources import Data
-from polars_regmetrics.tables.delivery import lazy_in_lazy_out
-from polars_regmetrics.tables.frames import sort_by
-from polars_regmetrics.tables.inputs import IntoKeys, as_list
-from polars_regmetrics.tables.long_rows import (
+from polars_regmetrics.checks import check_choice, check_number
+from polars_regmetrics.columns import IntoColumn, as_list
+from polars_regmetrics.engine.delivery import lazy_in_lazy_out
+from polars_regmetrics.engine.frames import sort_by
+from polars_regmetrics.engine.inputs import IntoKeys
+from polars_regmetrics.engine.long_rows import (
     ACTUAL,
     BAD_WEIGHT,
     PREDICTED,
@@ -22,7 +19,10 @@ from polars_regmetrics.tables.long_rows import (
     labelled,
     long_rows,
 )
-from polars_regmetrics.tables.request import IntoModels, Request
+from polars_regmetrics.engine.request import IntoModels, Request
+from polars_regmetrics.metrics.probability import is_binary
+from polars_regmetrics.metrics.shared import nonzero
+from polars_regmetrics.sources import Data
 
 Best: TypeAlias = Literal["accuracy", "precision", "recall", "specificity", "f1", "youden"]
 
@@ -142,13 +142,13 @@ def _confusion(rows: pl.LazyFrame, keys: list[str]) -> pl.LazyFrame:
         fn=positive.cum_sum().shift(fill_value=0.0),
         tn=negative.cum_sum().shift(fill_value=0.0),
     )
-    spoil = pl.when("invalid").then(math.nan).otherwise(pl.col("tp", "fp", "fn", "tn"))
+    nan_if_invalid = pl.when("invalid").then(math.nan).otherwise(pl.col("tp", "fp", "fn", "tn"))
     return (
         segments.with_columns(pl.col("row").list.eval(counts))
         .explode("row")
         .unnest("row")
         .filter("is_first")
-        .with_columns(spoil.name.keep())
+        .with_columns(nan_if_invalid.name.keep())
     )
 
 

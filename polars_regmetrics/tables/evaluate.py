@@ -1,22 +1,18 @@
 """The table of metrics per segment and model."""
 
-from collections.abc import Sequence
-
 import polars as pl
 
-from polars_regmetrics.core.checks import check_flag
-from polars_regmetrics.core.inputs import IntoColumn
-from polars_regmetrics.core.metric_set import IntoMetrics
+from polars_regmetrics.checks import check_flag
+from polars_regmetrics.columns import IntoColumn, as_list
+from polars_regmetrics.engine.delivery import lazy_in_lazy_out
+from polars_regmetrics.engine.inputs import IntoKeys
+from polars_regmetrics.engine.labels import LEVEL
+from polars_regmetrics.engine.request import IntoModels
+from polars_regmetrics.engine.scoring import IntoSizes, RowRule, Scoring
+from polars_regmetrics.formula.metric_set import IntoMetrics
+from polars_regmetrics.inference.intervals import table_with_intervals
+from polars_regmetrics.inference.units import Units
 from polars_regmetrics.sources import Data
-from polars_regmetrics.tables import moments
-from polars_regmetrics.tables.delivery import lazy_in_lazy_out
-from polars_regmetrics.tables.frames import by_model, key_sets, stack_levels
-from polars_regmetrics.tables.inputs import IntoKeys, as_list
-from polars_regmetrics.tables.intervals import Intervals, has_interval
-from polars_regmetrics.tables.jackknife import Units
-from polars_regmetrics.tables.plan import Plan
-from polars_regmetrics.tables.request import LEVEL, IntoModels
-from polars_regmetrics.tables.scoring import IntoSizes, RowRule, Scoring
 
 
 @lazy_in_lazy_out
@@ -47,7 +43,8 @@ def evaluate(
     actual
         What happened: a column name or an expression.
     predicted
-        One model's column, or several as a list, a selector or a mapping from name to column.
+        One model's column or `Prediction`, or several as a list, a selector or a mapping from
+        name to model.
     by
         The keys of the segments. A null key is a segment.
     metrics
@@ -91,49 +88,7 @@ def evaluate(
         data, actual, predicted, by, metrics, weight, n_features, rows, as_list(cluster)
     )
     request = scoring.request
-    groupings = key_sets(request.keys, totals)
-    intervals = None if ci is None else Intervals(Units(request, cluster, ci))
-    counts = ["count", "n_missing", *([] if cluster is None else ["n_clusters"])]
-    output = [(name, pl.col(name)) for name in counts]
-    for name, metric in scoring.metrics.items():
-        value = scoring.value(name)
-        output.append((name, value))
-        if intervals and has_interval(metric):
-            output += intervals.bounds(name, metric, value).items()
-    request.check_output([*([LEVEL] if totals else []), *(name for name, _ in output)])
-
-    if intervals is None:
-        levels, columns = _levels(scoring, groupings)
-    else:
-        levels, columns = _levels_with_intervals(scoring, groupings, intervals)
-    table = by_model(stack_levels(levels, request.keys), [*request.keys, LEVEL], columns)
-    return table.select(*request.labels(totals), **dict(output))
-
-
-def _levels(
-    scoring: Scoring, groupings: Sequence[list[str]]
-) -> tuple[list[pl.LazyFrame], list[dict[str, str]]]:
-    """A frame of statistics for each set of keys. Totals are merged from the finest."""
-    request = scoring.request
-    plan = Plan(request)
-    columns = [names for names, _ in scoring.add_to(plan)]
-    frame = request.frame(reread=bool(plan.unmergeable))
-    levels = [plan.reduce(frame, request.keys)]
-    for keys in groupings[1:]:
-        levels[-1] = request.hold(levels[-1])
-        levels.append(moments.merged(levels[-1], keys, plan.statistics))
-    pairs = zip(levels, groupings, strict=True)
-    return [plan.with_unmergeable(level, frame, keys) for level, keys in pairs], columns
-
-
-def _levels_with_intervals(
-    scoring: Scoring, groupings: Sequence[list[str]], intervals: Intervals
-) -> tuple[list[pl.LazyFrame], list[dict[str, str]]]:
-    frame = scoring.request.frame(reread=True)
-    levels = []
-    for keys in groupings:
-        plan = Plan(scoring.request)
-        scored = scoring.add_to(plan)
-        level, columns = intervals.measure(plan, frame, keys, scored)
-        levels.append(plan.with_unmergeable(level, frame, keys))
-    return levels, columns
+    if ci is not None:
+        return table_with_intervals(scoring, Units(request, cluster, ci), totals=totals)
+    request.check_output([*([LEVEL] if totals else []), "count", "n_missing", *scoring.metrics])
+    return scoring.measure(will_merge=totals).table(request.labels, scoring.metrics, totals=totals)

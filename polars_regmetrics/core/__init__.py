@@ -1,1 +1,0 @@
-"""What every metric shares: its sample, its statistics and the rules for dirty data."""

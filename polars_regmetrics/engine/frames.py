@@ -1,0 +1,45 @@
+"""Small pieces of queries that the tables share."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal
+
+import polars as pl
+
+MODEL = "model index"
+
+
+def reduce_by(frame: pl.LazyFrame, keys: Sequence[str], values: Iterable[pl.Expr]) -> pl.LazyFrame:
+    return frame.group_by(keys).agg(values) if keys else frame.select(values)
+
+
+def within(expression: pl.Expr, keys: Sequence[str | pl.Expr]) -> pl.Expr:
+    return expression.over(keys) if keys else expression
+
+
+def join_on(
+    left: pl.LazyFrame,
+    right: pl.LazyFrame,
+    keys: Sequence[str],
+    how: Literal["left", "inner"] = "left",
+) -> pl.LazyFrame:
+    """Add to each row of `left` the row of `right` for its segment. A null key is a segment."""
+    if not keys:
+        return left.join(right, how="cross")
+    return left.join(right, on=keys, how=how, nulls_equal=True)
+
+
+def sort_by(frame: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
+    return frame.sort(keys, nulls_last=True) if keys else frame
+
+
+def by_model(
+    wide: pl.LazyFrame, keep: Sequence[str], models: Sequence[Mapping[str, pl.Expr]]
+) -> pl.LazyFrame:
+    """A row per row and model, numbered in `MODEL`. Each mapping gives one model's columns."""
+    if len(models) == 1:
+        return wide.with_columns(**models[0], **{MODEL: pl.lit(0, pl.Int32)}).select(
+            *keep, *models[0], MODEL
+        )
+    arrays = {name: pl.concat_arr([model[name] for model in models]) for name in models[0]}
+    numbers = pl.lit(list(range(len(models))), pl.Array(pl.Int32, len(models))).alias(MODEL)
+    return wide.select(*keep, **arrays).with_columns(numbers).explode(MODEL, *arrays)

@@ -1,0 +1,149 @@
+"""The columns that a call names: checked, and selected under names of our own."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeAlias
+
+import polars as pl
+
+from polars_regmetrics.checks import check_distinct, suggestion
+from polars_regmetrics.columns import (
+    as_list,
+    column_named,
+    expands,
+    has_own_window,
+    is_numeric,
+    is_row_by_row,
+    to_expr,
+)
+from polars_regmetrics.engine.frames import within
+from polars_regmetrics.sources import Data, is_in_memory, scan
+
+IntoKeys: TypeAlias = str | pl.Expr | Sequence[str | pl.Expr] | None
+
+
+class MissingColumnError(ValueError, pl.exceptions.ColumnNotFoundError):
+    """Bad input to us, and also what Polars raises for the same mistake."""
+
+
+class Column(NamedTuple):
+    """A column that a call names."""
+
+    name: str
+    source: pl.Expr
+    """How to compute it from the user's data."""
+
+
+class Inputs:
+    """Checks the columns that a call names, and selects them under names of our own.
+
+    Working under private names means that no column of the user's can clash with ours.
+    """
+
+    def __init__(self, data: Data, by: IntoKeys, others: Iterable[object]) -> None:
+        self.is_lazy = isinstance(data, pl.LazyFrame)
+        self.is_in_memory = is_in_memory(data)
+        self._source = scan(data, _names_in([*as_list(by), *others]))
+        self.schema = self._source.collect_schema()
+        self._selected: dict[str, pl.Expr] = {}
+        self.windowed: list[str] = []
+        """The roles of the inputs that look beyond their own row."""
+        self.key_columns = [pair for key in as_list(by) for pair in self.expand(key, "by")]
+        self.key_names = [name for name, _ in self.key_columns]
+        self.keys = [f"key {position}" for position in range(len(self.key_names))]
+        self._selected |= {k: c for k, (_, c) in zip(self.keys, self.key_columns, strict=True)}
+        self.windowed += ["by" for _, c in self.key_columns if not is_row_by_row(c, self.schema)]
+
+    def expand(self, value: object, role: str) -> list[Column]:
+        """Each column that a value stands for."""
+        if isinstance(value, str):
+            self._check_present(value, role)
+            return [Column(value, column_named(value))]
+        column = to_expr(value, role)
+        if not isinstance(value, pl.Expr):
+            if role in ("by", "cluster", "feature"):
+                raise TypeError(f"{role} takes column names or expressions, not {value!r}")
+            return [Column(str(value), column)]
+        for name in column.meta.root_names():
+            self._check_present(name, role)
+        names = self._source.select(column).collect_schema().names()
+        if not names:
+            raise ValueError(f"{role} matches no column; the data has {self.schema.names()}")
+        if not expands(column):
+            return [Column(names[0], column)]
+        if column.meta.is_column_selection():
+            return [Column(name, column_named(name)) for name in names]
+        return [Column(name, pl.struct(column).struct[i]) for i, name in enumerate(names)]
+
+    def one(self, value: object, role: str) -> Column:
+        first, *others = self.expand(value, role)
+        if others:
+            raise ValueError(f"{role} must be one column, but it matches {len(others) + 1}")
+        return first
+
+    def dtype(self, column: pl.Expr) -> pl.DataType:
+        if column.meta.is_column():
+            return self.schema[column.meta.output_name()]
+        return self._source.select(column).collect_schema().dtypes()[0]
+
+    def per_segment(self, column: pl.Expr) -> pl.Expr:
+        """A column that looks beyond its own row sees its segment, as it would in an `agg`.
+
+        One that names its own window with `.over()` sees the whole frame.
+        """
+        if not self.keys or is_row_by_row(column, self.schema):
+            return column
+        if has_own_window(column, self.schema):
+            return column
+        return within(column, [key for _, key in self.key_columns])
+
+    def select(self, column: pl.Expr, role: str, *, as_float: bool = False) -> str:
+        """Take a column along, and return its private name."""
+        if not is_row_by_row(column, self.schema):
+            self.windowed.append(role)
+        name = f"input {len(self._selected)}"
+        column = self.per_segment(column)
+        self._selected[name] = column.cast(pl.Float64) if as_float else column
+        return name
+
+    def number(self, column: Column, role: str) -> str:
+        """`select` for a column that must be numeric."""
+        if not is_numeric(dtype := self.dtype(column.source)):
+            raise TypeError(
+                f"{role} column {column.name!r} is {dtype}, not a number; convert it first,"
+                f" for example with pl.col({column.name!r}).cast(pl.Float64)"
+            )
+        return self.select(column.source, role, as_float=True)
+
+    def frame(self, *, reread: bool = False) -> pl.LazyFrame:
+        """The selected columns; with `reread`, in a form that a plan may use more than once."""
+        frame = self._source.with_columns(**self._selected).select(*self._selected)
+        return self.hold(frame) if reread else frame
+
+    def hold(self, frame: pl.LazyFrame) -> pl.LazyFrame:
+        """Compute a frame once for several uses. The source may be a stream, good for one read."""
+        return frame.cache() if self.is_lazy else frame.collect().lazy()
+
+    def check_output(self, columns: Iterable[str]) -> None:
+        check_distinct(
+            [*self.key_names, *columns],
+            "rename the key with .alias(), or give metrics as a mapping from name to metric",
+        )
+
+    def _check_present(self, name: str, role: str) -> None:
+        if name not in self.schema:
+            raise MissingColumnError(
+                f"{role} column {name!r} is not in the data; {suggestion(name, self.schema)}"
+            )
+
+
+def _names_in(values: Iterable[object]) -> set[str] | None:
+    """The columns that the values read, if that can be told without a schema."""
+    names = set()
+    for value in values:
+        if isinstance(value, str):
+            names.add(value)
+        elif isinstance(value, pl.Expr):
+            if value.meta.has_multiple_outputs() or not value.meta.root_names():
+                return None
+            names.update(value.meta.root_names())
+    return names

@@ -1,0 +1,30 @@
+"""A row per row and model, for the tables that look at single predictions."""
+
+import polars as pl
+
+from polars_regmetrics.engine.frames import MODEL, by_model
+from polars_regmetrics.engine.plan import Plan
+from polars_regmetrics.engine.request import Request
+from polars_regmetrics.formula.rows import is_bad_weight
+
+ACTUAL, PREDICTED, WEIGHT = pl.col("actual"), pl.col("predicted"), pl.col("weight")
+BAD_WEIGHT = is_bad_weight(WEIGHT)
+
+
+def long_rows(request: Request) -> tuple[pl.LazyFrame, list[str]]:
+    """The rows that all models predicted, and the keys that tell segment and model.
+
+    `actual`, `predicted` and `weight` are null on a row that does not count.
+    """
+    plan = Plan(request.weight)
+    rows = plan.rows(request.required(request.models))
+    shared = {"actual": rows.keep(pl.col(request.actual)), "weight": rows.weighted(pl.lit(1.0))}
+    models = [shared | {"predicted": rows.keep(pl.col(model.point))} for model in request.models]
+    frame = by_model(plan.with_terms(request.frame()), request.keys, models)
+    return frame, [*request.keys, MODEL] if len(models) > 1 or not request.keys else request.keys
+
+
+def labelled(request: Request, table: pl.LazyFrame, *columns: str) -> pl.LazyFrame:
+    if len(request.models) == 1:
+        table = table.with_columns(pl.lit(0, pl.Int32).alias(MODEL))
+    return table.select(*request.labels.columns(), *columns)

@@ -1,0 +1,164 @@
+"""Statistics from rows, from parts, and with a part taken out."""
+
+import sys
+from collections.abc import Collection, Mapping, Sequence
+from typing import TypeAlias
+
+import polars as pl
+
+from polars_regmetrics.engine.frames import reduce_by
+from polars_regmetrics.engine.statistics import Statistic
+from polars_regmetrics.expressions.aggregates import count_true, streaming_covariance
+
+Named: TypeAlias = Mapping[str, Statistic]
+
+_PART = "part"
+_BLOCK_ROWS = 8192
+EVEN = 256
+"""A streaming variance is accurate for weights within this factor of each other."""
+
+
+def from_rows(
+    rows: pl.LazyFrame,
+    keys: Sequence[str],
+    statistics: Named,
+    uneven: pl.Expr | None = None,
+    *,
+    in_memory: bool = False,
+) -> pl.LazyFrame:
+    """The statistics of each segment, in one pass and flat memory.
+
+    A streaming weighted variance loses its digits when a few rows hold nearly all the weight. So
+    rows with `uneven` weights are first reduced in parts for which it is accurate, and the parts
+    are merged.
+    """
+    comoments = {name: s for name, s in statistics.items() if s.kind == "comoment"}
+    simple = [_of_rows(s, in_memory).alias(n) for n, s in statistics.items() if n not in comoments]
+    if uneven is None:
+        return _streamed(rows, keys, simple, comoments, in_memory)
+    if keys:
+        # The leading bits of the exponent: 1/16 up to 16 is one class, 16 up to 4,096 the next.
+        bits = (uneven / 8).abs().reinterpret(dtype=pl.UInt64)
+        weight_class = (bits // 2**55).cast(pl.UInt16).alias(_PART)
+        parts = _streamed(
+            rows.with_columns(weight_class), [*keys, _PART], simple, comoments, in_memory
+        )
+    else:  # far quicker than a hash table with a single key
+        block = (pl.col(_PART) // _BLOCK_ROWS).set_sorted()
+        exact = [_comoment_of_rows(*s.terms).alias(name) for name, s in comoments.items()]
+        parts = rows.with_row_index(_PART).with_columns(block).group_by(_PART).agg(*simple, *exact)
+    return merged(parts, keys, statistics)
+
+
+def merged(parts: pl.LazyFrame, keys: Sequence[str], statistics: Named) -> pl.LazyFrame:
+    """The statistics of each segment from those of its parts."""
+
+    def merge(name: str, statistic: Statistic) -> pl.Expr:
+        if statistic.kind != "comoment":
+            return _reduce(statistic, pl.col(name))
+        weight, sum_a, sum_b = map(pl.col, statistic.centre)
+        weight = pl.when(weight != 0).then(weight.cast(pl.Float64))
+        a, b = (_gap_between_means(total / weight, weight) for total in (sum_a, sum_b))
+        return pl.col(name).sum() + _comoment(a, b, weight)
+
+    return reduce_by(parts, keys, (merge(name, s).alias(name) for name, s in statistics.items()))
+
+
+def of_each_row(statistics: Named) -> dict[str, pl.Expr]:
+    """The statistics of every row as a part of its own."""
+    return {
+        name: pl.lit(0.0) if s.kind == "comoment" else s.terms[0].fill_null(strategy="zero")
+        for name, s in statistics.items()
+        if s.kind in ("count", "sum", "comoment")
+    }
+
+
+def own(name: str) -> str:
+    """The column that holds a part's statistic beside that of its whole segment."""
+    return f"own {name}"
+
+
+def without(statistics: Named, names: Collection[str]) -> list[pl.Expr]:
+    """The statistics of a segment, less the `own` of one part. Extrema stay as they are."""
+    part = {name: pl.col(own(name)) for name in names}
+
+    def rest(name: str, statistic: Statistic) -> pl.Expr:
+        total = pl.col(name)
+        if statistic.kind != "comoment":
+            return total - part[name]
+        weight, *sums = statistic.centre
+        taken, whole = part[weight].cast(pl.Float64), pl.col(weight)
+        gap_a, gap_b = (part[column] / taken - pl.col(column) / whole for column in sums)
+        product = gap_a**2 if sums[0] == sums[1] else gap_a * gap_b
+        left = total - part[name] - taken * (whole / (whole - taken)) * product
+        # What is left when the other parts are constant is rounding alone.
+        left = pl.when(left.abs() <= 1e-13 * total.abs()).then(0.0).otherwise(left)
+        return pl.when(taken != 0).then(left).otherwise(total)
+
+    return [rest(name, statistics[name]).alias(name) for name in part]
+
+
+def _of_rows(statistic: Statistic, in_memory: bool) -> pl.Expr:
+    (term,) = statistic.terms
+    if statistic.kind != "count":
+        return _reduce(statistic, term)
+    # A frame in memory is too short to overflow Polars' own count, which is nearly free.
+    return pl.when(term).then(term).count().cast(pl.Int64) if in_memory else count_true(term)
+
+
+def _reduce(statistic: Statistic, values: pl.Expr) -> pl.Expr:
+    match statistic.kind:
+        case "min":
+            return values.nan_min()
+        case "max":
+            return values.nan_max()
+    return values.sum()
+
+
+def _gap_between_means(mean: pl.Expr, weight: pl.Expr) -> pl.Expr:
+    """Under a huge weight, the rounding of two equal means must not pass for a spread."""
+    gap = mean - mean.max_by(weight)
+    return gap * (gap.abs() > 2 * sys.float_info.epsilon * mean.abs())
+
+
+def _comoment_of_rows(a: pl.Expr, b: pl.Expr, weight: pl.Expr) -> pl.Expr:
+    return _comoment(a - a.max_by(weight), b - b.max_by(weight), weight)
+
+
+def _comoment(a: pl.Expr, b: pl.Expr, weight: pl.Expr) -> pl.Expr:
+    """Σw(a − ā)(b − b̄) for gaps from the heaviest row, which keep the cancellation small."""
+    total = weight.sum()
+    if a.meta.eq(b):  # Polars would compute each mention of the gap anew
+        value = (weight * a**2).sum() - ((weight * a).sum() / total.sqrt()) ** 2
+    else:
+        value = (weight * a * b).sum() - (weight * a).sum() / total * (weight * b).sum()
+    return pl.when(total != 0).then(value).otherwise(0.0)
+
+
+def _streamed(
+    rows: pl.LazyFrame,
+    keys: Sequence[str],
+    simple: list[pl.Expr],
+    comoments: Named,
+    in_memory: bool,
+) -> pl.LazyFrame:
+    aggregations, finished, scratch = [*simple], [], []
+    for name, statistic in comoments.items():
+        a, b, *weight = statistic.terms
+        total, sum_a, _ = map(pl.col, statistic.centre)
+        if weight:
+            product, correction = streaming_covariance(a, b, weight[0])
+            scratch += [adjustment := f"{name} correction", count := f"{name} rows"]
+            aggregations += [
+                product.alias(name),
+                correction.alias(adjustment),
+                _of_rows(Statistic("count", (weight[0].is_not_null(),)), in_memory).alias(count),
+            ]
+            value = (pl.col(name) - sum_a / total * pl.col(adjustment)) * pl.col(count)
+        else:
+            aggregations.append(
+                (a.var(ddof=0) if a.meta.eq(b) else pl.cov(a, b, ddof=0)).alias(name)
+            )
+            value = pl.col(name) * total
+        finished.append(pl.when(total != 0).then(value).otherwise(0.0).alias(name))
+    return reduce_by(rows, keys, aggregations).with_columns(finished).drop(scratch)

@@ -1,0 +1,102 @@
+"""Which metrics `evaluate` and `accumulate` compute for which models, on which rows."""
+
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal, TypeAlias, get_args
+
+import polars as pl
+
+from polars_regmetrics.checks import check_choice, check_whole, suggestion
+from polars_regmetrics.columns import IntoColumn
+from polars_regmetrics.engine.inputs import IntoKeys
+from polars_regmetrics.engine.plan import Model, Plan, Subject
+from polars_regmetrics.engine.request import IntoModels, Request, predictions_in
+from polars_regmetrics.engine.segments import SegmentStatistics
+from polars_regmetrics.formula.metric_set import IntoMetrics, resolve_metrics
+from polars_regmetrics.metrics.descriptive import count
+from polars_regmetrics.sources import Data
+
+IntoSizes: TypeAlias = IntoColumn | Mapping[str, IntoColumn] | None
+RowRule: TypeAlias = Literal["common", "each"]
+Task: TypeAlias = tuple[tuple[str, ...], tuple[Subject, ...]]
+"""For one model, the columns that decide which rows count, and its metrics."""
+
+DEFAULT_METRICS = ("mae", "rmse", "bias", "wape", "r2")
+
+
+class Scoring:
+    """The checked arguments of `evaluate` and `accumulate`."""
+
+    def __init__(
+        self,
+        data: Data,
+        actual: IntoColumn,
+        predicted: IntoModels,
+        by: IntoKeys,
+        metrics: IntoMetrics | None,
+        weight: IntoColumn | None,
+        n_features: IntoSizes,
+        rows: RowRule,
+        further: Sequence[object] = (),
+    ) -> None:
+        check_choice("rows", rows, get_args(RowRule))
+        if isinstance(predicted, Iterator):
+            predicted = list(predicted)
+        sizes, shared = (
+            (n_features, None) if isinstance(n_features, Mapping) else (None, n_features)
+        )
+        sized = ["size" in prediction.parts for _, prediction in predictions_in(predicted)]
+        if n_features is not None and any(sized):
+            raise ValueError("a prediction has its own size; leave out n_features")
+        chosen = resolve_metrics(
+            metrics, DEFAULT_METRICS, shared, has_sizes=sizes is not None or all(sized)
+        )
+        # Every table has the column `count` already.
+        self.metrics = {
+            n: m for n, m in chosen.items() if (n, m.formula) != ("count", count.formula)
+        }
+        self.recipes = {name: metric.recipe for name, metric in self.metrics.items()}
+        self.rows = rows
+        columns = [column for recipe in self.recipes.values() for column in recipe.columns]
+        columns += (sizes or {}).values()
+        self.request = request = Request(data, actual, predicted, by, weight, [*columns, *further])
+        if sizes is not None:
+            self._add_sizes(sizes)
+        for name, metric in self.metrics.items():
+            if rows == "each" and metric.traits.in_sample:
+                raise ValueError(
+                    f"{name} compares models only on equal rows; use rows='common',"
+                    " or leave it out of metrics"
+                )
+        request.check_output(["count", "n_missing", *self.metrics])
+        self.tasks: list[Task] = []
+        for model in request.models:
+            peers = request.models if rows == "common" else [model]
+            subjects = (request.subject(recipe, model, peers) for recipe in self.recipes.values())
+            self.tasks.append((request.required(peers), tuple(subjects)))
+
+    def measure(self, *, will_merge: bool) -> SegmentStatistics:
+        request = self.request
+        plan, models = _cached_plan(request.weight, will_merge, tuple(self.tasks))
+        rows = request.frame(reread=bool(plan.unmergeable))
+        return request.measure(plan, models, rows, request.keys)
+
+    def _add_sizes(self, sizes: Mapping[str, IntoColumn]) -> None:
+        if not sizes:
+            raise ValueError("n_features is empty; give each model's size")
+        for model in self.request.models:
+            if model.name not in sizes:
+                hint = suggestion(model.name, map(str, sizes))
+                raise ValueError(f"n_features has no size for model {model.name!r}; {hint}")
+            if not isinstance(size := sizes[model.name], str | pl.Expr):
+                check_whole(f"n_features of {model.name!r}", size, 0)
+            self.request.add_part(model, "size", size)
+
+
+@functools.lru_cache(maxsize=32)
+def _cached_plan(
+    weight: str | None, will_merge: bool, tasks: tuple[Task, ...]
+) -> tuple[Plan, list[Model]]:
+    """On a small frame, planning takes longer than running. A plan depends on no data."""
+    plan = Plan(weight, will_merge=will_merge)
+    return plan, [plan.model(*task) for task in tasks]

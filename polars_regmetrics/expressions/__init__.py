@@ -1,0 +1,1 @@
+"""A formula as one Polars aggregation. The workarounds for Polars live here."""

@@ -1,0 +1,196 @@
+"""Reductions as Polars aggregations over rows.
+
+None puts one aggregation inside another, apart from those that sort, so they all stream.
+"""
+
+import functools
+import math
+import sys
+from collections.abc import Callable
+from typing import TypeVar, cast
+
+import polars as pl
+
+from polars_regmetrics.columns import is_row_by_row
+from polars_regmetrics.expressions import order
+from polars_regmetrics.formula.reducer import Reducer
+from polars_regmetrics.formula.rows import Rows, Share, unshared
+
+Method = TypeVar("Method", bound=Callable[..., object])
+
+# A weighted variance is NaN unless it is this many times its estimated rounding error.
+_SAFETY = 2000
+# Powers of two above which a value is kept out of a sliding sum; see `_without_residue`.
+_CEILINGS = (54, 24)
+
+
+def streaming_covariance(a: pl.Expr, b: pl.Expr, weight: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+    """cov(w·a, b) and cov(w, b). The first less ā times the second is Σw(a − ā)(b − b̄) / n."""
+    # Adding 0·a gives both the same chunks, hence the same rounding, which then cancels.
+    return pl.cov(weight * a, b, ddof=0), pl.cov(weight + 0 * a, b, ddof=0)
+
+
+def count_true(mask: pl.Expr) -> pl.Expr:
+    """Polars' own counts have 32 bits, and wrap around in a stream of more rows."""
+    return mask.cast(pl.Int64).sum()
+
+
+def _cached(method: Method) -> Method:
+    """Cache each aggregation by method and arguments."""
+
+    @functools.wraps(method)
+    def cached(self: "Aggregates", *terms: pl.Expr) -> object:
+        key = (method, *(term.meta for term in terms))
+        if key not in self._cache:
+            self._cache[key] = method(self, *terms)
+        return self._cache[key]
+
+    return cast(Method, cached)
+
+
+class Aggregates(Reducer):
+    """The reductions of one expression. Every aggregation passes through `share`."""
+
+    def __init__(self, rows: Rows, share: Share = unshared, *, is_nested: bool = False) -> None:
+        super().__init__(rows)
+        self._share = share
+        self._is_nested = is_nested
+        self._cache: dict[object, object] = {}
+
+    def count_where(self, mask: pl.Expr) -> pl.Expr:
+        return self._share(count_true(mask)).cast(pl.Float64)
+
+    def any(self, mask: pl.Expr) -> pl.Expr:
+        # `Expr.any` would be slow in long windows, and a sum would wrap around.
+        return self._share(mask.max()).fill_null(False)
+
+    def total(self, values: pl.Expr) -> pl.Expr:
+        return self._without_residue(pl.Expr.sum, values)
+
+    def sum(self, term: pl.Expr) -> pl.Expr:
+        return self._exact_zero(super().sum(term), term)
+
+    def sum_of_squares(self, term: pl.Expr) -> pl.Expr:
+        count = self.count_where(self.rows.covered_by(term))
+        return self._exact_zero(self._plain_mean_square(term) * count, term)
+
+    @_cached
+    def mean(self, term: pl.Expr) -> pl.Expr:
+        return self._per_weight(self._plain_mean(self.rows.weighted(term)), term)
+
+    def mean_square(self, term: pl.Expr) -> pl.Expr:
+        return self._per_weight(self._plain_mean_square(term), term)
+
+    @_cached
+    def raw_covariance(self, a: pl.Expr, b: pl.Expr) -> pl.Expr:
+        rows = self.rows
+        a, b = rows.pair(a, b)
+        if rows.weight is None:
+            kept = rows.keep(a)
+            return self._share(kept.var(ddof=0) if a is b else pl.cov(kept, rows.keep(b), ddof=0))
+        value, noise = self._weighted_covariance(a, b)
+        if a is b:
+            return pl.when(value < noise).then(math.nan).otherwise(value)
+        scale = (self.raw_covariance(a, a) * self.raw_covariance(b, b)).sqrt()
+        return pl.when((scale < noise) | scale.is_nan()).then(math.nan).otherwise(value)
+
+    def error_variance(self, error: pl.Expr, actual: pl.Expr) -> pl.Expr:
+        if self.rows.weight is None:
+            return super().error_variance(error, actual)
+        # Errors that are equal but for rounding, as from a plain bias, have a variance that is 0
+        # beside the actual's, however few of its own digits are right.
+        value, noise = self._weighted_covariance(error, error)
+        beside = self.raw_covariance(actual, actual)
+        is_lost = (value < noise) & ((beside < noise) | beside.is_nan())
+        return pl.when(is_lost).then(math.nan).otherwise(value.abs())
+
+    def typical(self, term: pl.Expr) -> pl.Expr:
+        return self._share(self.rows.keep(term).first(ignore_nulls=True))
+
+    def min(self, term: pl.Expr) -> pl.Expr:
+        return self._share(self.rows.keep(term).nan_min())
+
+    def max(self, term: pl.Expr) -> pl.Expr:
+        return self._share(self.rows.keep(term).nan_max())
+
+    def quantile(self, term: pl.Expr, share: float) -> pl.Expr:
+        value = order.quantile(self.rows.keep(term), self.rows.weight_under(term), share)
+        return self._unless_nan(self._share(value), term)
+
+    def rank(self, term: pl.Expr) -> pl.Expr:
+        return self._unless_nan(self._rank(term), term)
+
+    def rank_correlation(self, a: pl.Expr, b: pl.Expr) -> pl.Expr:
+        rows, share = self.rows, self._share
+        a, b = rows.pair(a, b)
+        weight = rows.weight_under(a)
+        if weight is None:
+            value = share(pl.corr(rows.keep(a), rows.keep(b), method="spearman"))
+        else:
+            x, y = self._rank(a) - 0.5, self._rank(b) - 0.5
+            spread = share((weight * x**2).sum().sqrt() * (weight * y**2).sum().sqrt())
+            value = share((weight * x * y).sum()) / spread
+        return self._unless_nan(value, a, b)
+
+    def best_constant(self, statistic: pl.Expr) -> pl.Expr:
+        return statistic
+
+    def _without_residue(self, aggregate: Callable[[pl.Expr], pl.Expr], values: pl.Expr) -> pl.Expr:
+        """A sum or mean that is right in a window which huge values have left.
+
+        Polars slides a sum along overlapping windows. A value that has left leaves 10⁻¹⁶ of its
+        size behind, but infinities are counted exactly. So the values are also added up with those
+        above a ceiling made infinite, and the lowest ceiling that gives a finite result is used.
+        """
+        result = self._share(aggregate(values))
+        if self._is_nested and not is_row_by_row(values):  # computed anew for each window
+            return result
+        for ceiling in _CEILINGS:
+            # The first product overflows exactly above the ceiling. It is quicker than a test.
+            factor = 2.0 ** (sys.float_info.max_exp - ceiling)
+            capped = self._share(aggregate(values * factor * (1 / factor)))
+            result = pl.when(capped.is_finite()).then(capped).otherwise(result)
+        return result
+
+    def _exact_zero(self, total: pl.Expr, term: pl.Expr) -> pl.Expr:
+        """A sliding sum of zeros keeps a trace of earlier rows, and formulas test sums for 0."""
+        return pl.when(self.any(self.rows.counts & (term != 0))).then(total).otherwise(0.0)
+
+    @_cached
+    def _plain_mean(self, values: pl.Expr) -> pl.Expr:
+        return self._without_residue(pl.Expr.mean, values)
+
+    @_cached
+    def _plain_mean_square(self, term: pl.Expr) -> pl.Expr:
+        """The unweighted mean of weight × term², from a variance, which never leaves a residue."""
+        rows, size = self.rows, term.cast(pl.Float64).abs()
+        size = rows.keep(size) if rows.weight is None else rows.weight.sqrt() * size
+        # The variance of an infinity is NaN, but the mean of its square is not.
+        return self._share(size.var(ddof=0)).fill_nan(math.inf) + self._plain_mean(size) ** 2
+
+    def _per_weight(self, value: pl.Expr, term: pl.Expr) -> pl.Expr:
+        weight = self.rows.weight_under(term)
+        return value if weight is None else value / self._plain_mean(weight)
+
+    @_cached
+    def _weighted_covariance(self, a: pl.Expr, b: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+        """The population covariance, and the size below which it may be rounding error."""
+        weight, share = self.rows.weight_under(a), self._share
+        assert weight is not None
+        product, correction = streaming_covariance(a.cast(pl.Float64), self.rows.keep(b), weight)
+        mean, mean_weight = self.mean(a), self._plain_mean(weight)
+        value = (share(product) - mean * share(correction)) / mean_weight
+        spread = self.max(b) - self.min(b)
+        # Each product w·a is rounded, and less of that averages out the more one weight stands out.
+        concentration = (share(weight.max()) / mean_weight).sqrt()
+        noise = _SAFETY * sys.float_info.epsilon * mean.abs() * spread * concentration
+        return pl.when(spread == 0).then(0.0).otherwise(value), noise
+
+    def _rank(self, term: pl.Expr) -> pl.Expr:
+        return order.rank(self.rows.keep(term), self.rows.weight_under(term))
+
+    def _unless_nan(self, value: pl.Expr, *terms: pl.Expr) -> pl.Expr:
+        """Sorting hides a NaN, whether from the data or from inf − inf."""
+        for term in terms:
+            value = pl.when(self.any(self.rows.keep(term).is_nan())).then(math.nan).otherwise(value)
+        return value

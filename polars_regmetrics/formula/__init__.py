@@ -1,0 +1,1 @@
+"""What a metric is: a formula over a `Sample`, under the three rules for dirty data."""

@@ -1,0 +1,176 @@
+"""Running a formula: the record of what it asks for, and its value under rules 2 and 3."""
+
+import math
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
+from typing import NamedTuple, TypeAlias
+
+import polars as pl
+
+from polars_regmetrics.columns import IntoColumn, is_row_by_row
+from polars_regmetrics.formula.prediction import Part
+from polars_regmetrics.formula.reducer import Reducer
+from polars_regmetrics.formula.rows import Share, unshared
+from polars_regmetrics.formula.sample import Reduction, Sample
+
+Formula: TypeAlias = Callable[[Sample], pl.Expr]
+
+_SORTING = {"quantile", "rank", "rank_correlation"}
+_NULL_WITHOUT_ROWS = {"mean", "mean_square", "variance", "min", "max", "quantile"}
+
+
+class Record(NamedTuple):
+    """What one run of a formula asked for and returned."""
+
+    value: pl.Expr
+    columns: list[IntoColumn | Part]
+    """What it reads besides the actual and the point prediction."""
+    reductions: list[Reduction]
+    results: list[pl.Expr]
+    """The expression that it was given for each reduction."""
+    domains: list[pl.Expr]
+
+
+def run(
+    formula: Formula,
+    input_at: Callable[[int], pl.Expr],
+    interpret: Callable[[Reduction], pl.Expr],
+    share: Share = unshared,
+) -> Record:
+    """Run a formula on its inputs: 0 is the actual, 1 the prediction, then the further columns."""
+    record = Record(pl.lit(None), [], [], [], [])
+
+    def read(column: IntoColumn | Part) -> pl.Expr:
+        record.columns.append(column)
+        return input_at(1 + len(record.columns))
+
+    def reduced(reduction: Reduction) -> pl.Expr:
+        record.results.append(interpret(reduction))
+        record.reductions.append(reduction)
+        return record.results[-1]
+
+    actual, predicted = input_at(0), input_at(1)
+    error = share(predicted - actual)
+    sample = Sample(actual, predicted, error, read, reduced, record.domains.append)
+    return record._replace(value=formula(sample))
+
+
+class Recipe:
+    """A formula with its options filled in, and what follows from running it on placeholders.
+
+    Attributes
+    ----------
+    columns
+        The further columns and parts that it reads.
+    reads
+        The positions of the inputs that its value is computed from.
+    is_nested
+        Whether a term depends on other rows, as `actual - s.mean(actual)` does.
+    has_bare_window
+        Whether a term does so without a reduction, as `actual.diff()` does.
+    merges
+        Whether its statistics for two sets of rows give those for both together.
+    is_smooth
+        Whether its value follows from sums, so that rows can be taken out of it again.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        formula: Formula,
+        *,
+        strict: bool = False,
+        dtype: type[pl.DataType] = pl.Float64,
+    ) -> None:
+        self.name, self.formula, self.strict, self.dtype = name, formula, strict, dtype
+        # A reduction's placeholder is named after its method, so a term shows what it uses.
+        record = run(formula, _placeholder, lambda reduction: pl.col(f"s.{reduction.method}"))
+        inputs = [f"input {position}" for position in range(2 + len(record.columns))]
+        terms = [term for reduction in record.reductions for term in reduction.terms]
+        terms += record.domains
+        _check_formula(name, record, terms, inputs)
+        in_terms = _roots(terms)
+
+        self.columns, self.reductions = record.columns, record.reductions
+        self.methods = [reduction.method for reduction in record.reductions]
+        self.reads = [position for position, column in enumerate(inputs) if column in in_terms]
+        self.has_bare_window = not all(map(is_row_by_row, terms))
+        self.is_nested = self.has_bare_window or not in_terms <= set(inputs)
+        self.merges = not self.is_nested and _SORTING.isdisjoint(self.methods)
+        self._propagates = strict and not self.is_nested
+        row_terms = [t for r in record.reductions if r.method != "best_constant" for t in r.terms]
+        self.is_smooth = (
+            not self.has_bare_window
+            and _roots([*row_terms, *record.domains]) <= {*inputs, "s.best_constant"}
+            and _roots([record.value]).isdisjoint(f"s.{method}" for method in _SORTING)
+            and {"min", "max"}.isdisjoint(self.methods)
+        )
+
+    @property
+    def only_counts(self) -> bool:
+        return self.methods == ["count"]
+
+    def run(
+        self,
+        inputs: Sequence[pl.Expr],
+        interpret: Callable[[Reduction], pl.Expr],
+        share: Share = unshared,
+    ) -> Record:
+        record = run(self.formula, inputs.__getitem__, interpret, share)
+        return record._replace(value=record.value.cast(self.dtype))
+
+    def faults(self, record: Record, inputs: Sequence[pl.Expr]) -> list[pl.Expr]:
+        """The conditions that make a row invalid, bar those that the results show anyway."""
+        has_nan = [] if self._propagates else [inputs[position].is_nan() for position in self.reads]
+        return [*(~domain for domain in record.domains), *has_nan]
+
+    def under_rules(
+        self, record: Record, inputs: Sequence[pl.Expr], reducer: Reducer, share: Share = unshared
+    ) -> pl.Expr:
+        """The record's value, but NaN for invalid input (rule 3) and null without rows (rule 2)."""
+        if self.only_counts:  # a count is 0 without rows, and no value can make it invalid
+            return record.value
+        results = list(zip(self.methods, record.results, strict=True))
+        faults = self.faults(record, inputs)
+        invalid = [result.is_nan() for method, result in results if method == "constant"]
+        has_rows = None
+        if self._propagates:
+            # NaN and null reach these results by themselves, which saves two passes over the rows.
+            invalid = [result.is_nan() for method, result in results if method != "is_constant"]
+            has_rows = next((r.is_not_null() for m, r in results if m in _NULL_WITHOUT_ROWS), None)
+        if faults or reducer.rows.weight is not None:
+            invalid.append(share(reducer.any(reducer.rows.invalid(faults))))
+        if has_rows is None:
+            has_rows = share(reducer.any(reducer.rows.counts))
+        is_invalid = reduce(operator.or_, invalid) if invalid else pl.lit(False)
+        return pl.when(is_invalid).then(math.nan).when(has_rows).then(record.value)
+
+
+def _placeholder(position: int) -> pl.Expr:
+    return pl.col(f"input {position}")
+
+
+def _roots(expressions: Iterable[pl.Expr]) -> set[str]:
+    return {name for expression in expressions for name in expression.meta.root_names()}
+
+
+def _check_formula(name: str, record: Record, terms: list[pl.Expr], inputs: list[str]) -> None:
+    """Refuse a formula that reaches the rows in any way but through its `Sample`."""
+    value = record.value
+    if isinstance(value, pl.Expr):
+        if any(expression.meta.has_multiple_outputs() for expression in [*terms, value]):
+            raise TypeError(
+                f"the formula of {name!r} uses a selector; read each column with s.column(name)"
+            )
+        if strays := sorted(_roots([*terms, value]) - {*inputs, *_roots(record.results)}):
+            raise TypeError(
+                f"the formula of {name!r} reads the column {strays[0]!r} directly;"
+                f" write s.column({strays[0]!r}), so that its nulls and NaNs are handled"
+            )
+        if record.reductions and _roots([value]).isdisjoint(inputs) and is_row_by_row(value):
+            return
+    raise TypeError(
+        f"the formula of {name!r} must return an expression that reduces every term with a"
+        " method of its Sample: write s.mean(s.error), not s.error.mean()"
+    )

@@ -1,0 +1,143 @@
+"""Reading states: from whatever holds them, in either format, into one frame with one header."""
+
+import functools
+import json
+import math
+import os
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, TypeAlias
+
+import polars as pl
+
+from polars_regmetrics.columns import column_named, is_text
+from polars_regmetrics.sources import Data, scan
+from polars_regmetrics.sources.files import Files
+from polars_regmetrics.states import format1, matching
+from polars_regmetrics.states.header import FORMAT, MARK, Header
+
+IntoStates: TypeAlias = Data | Iterable[Data]
+
+COUNTS = ("count", "n_missing")
+OF_NO_ROWS = {"min": sys.float_info.max, "max": -sys.float_info.max}
+"""pandas turns NaN into null. So no statistic is stored as null, and a null is read as NaN."""
+
+
+class _Part(NamedTuple):
+    header: Header
+    rows: pl.DataFrame
+    is_format_1: bool
+
+
+def read_states(states: IntoStates) -> tuple[Header, pl.DataFrame]:
+    """The common header, and all rows with the statistics that it names."""
+    alike = defaultdict(list)
+    for frame in _frames(states):
+        alike[tuple(frame.columns), tuple(frame.dtypes)].append(frame)
+    parts = [part for frames in alike.values() for part in _parts(pl.concat(frames))]
+    if not parts:
+        raise ValueError("there are no states to merge")
+    headers = [part.header for part in parts]
+    common, columns = matching.match(functools.reduce(Header.agreeing_with, headers), headers)
+    frames = [_decoded(part, common, own) for part, own in zip(parts, columns, strict=True)]
+    return common, _stack(frames, common)
+
+
+def _frames(states: IntoStates) -> list[pl.DataFrame]:
+    is_one = isinstance(states, str | pl.LazyFrame) or hasattr(states, "__arrow_c_stream__")
+    frames: list[pl.DataFrame] = []
+    files: dict[str, Files] = {}
+    for state in states if isinstance(states, Iterable) and not is_one else [states]:
+        if isinstance(state, pl.DataFrame):
+            frames.append(state)
+        elif isinstance(state, str | os.PathLike):
+            # Each file is read once however it is named, and alone, since each has its own columns.
+            found = Files.find(state)
+            files |= {os.path.realpath(p): found._replace(paths=[p]) for p in found.paths}
+        else:
+            frames.append(scan(state).collect())
+    return frames + [file.scan().collect() for file in files.values()]
+
+
+def _parts(frame: pl.DataFrame) -> Iterator[_Part]:
+    """A frame has several headers if the user stacked unlike states. Each marks its own rows."""
+    marks = [name for name in frame.columns if name.startswith(f"{MARK}{{")]
+    if not marks:
+        raise ValueError("this frame is not a state; make one with accumulate()")
+    fields = {mark: json.loads(mark.removeprefix(MARK)) for mark in marks}
+    for mark in sorted(marks, key=lambda mark: fields[mark].get("format") == 1):
+        if (version := fields[mark].get("format")) not in (1, FORMAT):
+            raise ValueError(
+                f"the state has format {version}, and this release reads formats up to"
+                f" {FORMAT}; upgrade polars-regmetrics"
+            )
+        if version == 1:  # it marked no rows, so it has all that are left
+            yield _Part(format1.upgraded(fields[mark], frame.columns), frame, True)
+            frame = frame.clear()
+        else:
+            own = frame[mark].is_not_null()
+            yield _Part(Header(**fields[mark]), frame.filter(own), False)
+            frame = frame.filter(~own)
+    if frame.height:
+        raise ValueError(
+            f"{frame.height:,} rows of the state are null in its header column {MARK}{{...}};"
+            " pass the states as a list rather than stacking them"
+        )
+
+
+def _decoded(part: _Part, header: Header, columns: dict[str, str]) -> pl.DataFrame:
+    """A part's labels and statistics under the common header's names."""
+    rows, labels = part.rows, [*header.keys, *(["model"] if header.several else [])]
+    for name in (*labels, *COUNTS, *columns.values()):
+        if name not in rows.columns:
+            raise ValueError(f"the state has lost its column {name!r}")
+    statistics = {name: pl.col(name).cast(pl.Int64) for name in COUNTS}
+    for metric_column, metric in header.metrics.items():
+        for name, statistic in metric["statistics"].items():
+            column, kind = pl.col(columns[name]), statistic["kind"]
+            if kind == "count":
+                statistics[name] = column.cast(pl.Int64)
+                continue
+            value = column.cast(pl.Float64).fill_null(math.nan)
+            if kind in OF_NO_ROWS:
+                has_rows = value != OF_NO_ROWS[kind]
+                if part.is_format_1:
+                    has_rows = format1.has_rows(column, metric_column, metric)
+                value = pl.when(has_rows).then(value)
+            statistics[name] = value
+    restored = [_as_accumulated(rows[name], header.keys.get(name)) for name in labels]
+    return rows.select(**statistics).hstack(restored)
+
+
+def _as_accumulated(key: pl.Series, kind: str | None) -> pl.Series:
+    """Undo what pandas does to a key: it has no dates, and no integers beside a null."""
+    if kind == "integer" and key.dtype.is_float():
+        restored = key.cast(pl.Int64, strict=False)
+    elif kind == "date" and key.dtype == pl.Datetime:
+        restored = key.cast(pl.Date)
+    else:
+        return key
+    return restored if restored.cast(key.dtype).equals(key) else key
+
+
+def _stack(frames: list[pl.DataFrame], header: Header) -> pl.DataFrame:
+    filled = [frame for frame in frames if frame.height] or frames[:1]
+    for key in header.keys:
+        if len(kinds := {_kind(frame.schema[key]) for frame in filled} - {"Null"}) > 1:
+            raise ValueError(f"the states differ in the type of key {key!r}: {sorted(kinds)}")
+    as_text = [
+        column_named(name).cast(pl.String)
+        for name in filled[0].columns
+        if len(dtypes := {frame.schema[name] for frame in filled}) > 1 and any(map(is_text, dtypes))
+    ]
+    return pl.concat([frame.with_columns(as_text) for frame in filled], how="vertical_relaxed")
+
+
+def _kind(dtype: pl.DataType) -> str:
+    """Keys of one kind can be merged without changing what they mean."""
+    if dtype.is_integer():
+        return "integer"
+    if isinstance(dtype, pl.Datetime):
+        return f"Datetime in zone {dtype.time_zone}"
+    return "text" if is_text(dtype) else str(dtype.base_type() if dtype == pl.Duration else dtype)
