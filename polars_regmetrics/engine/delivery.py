@@ -10,6 +10,9 @@ from polars_regmetrics.sources import Data, EagerData
 
 P = ParamSpec("P")
 
+# Below this many rows, starting the streaming engine takes longer than the work.
+_SMALL = 20_000
+
 
 class TableFunction(Protocol[P]):
     @overload
@@ -22,6 +25,9 @@ def lazy_in_lazy_out(plan: Callable[Concatenate[Data, P], pl.LazyFrame]) -> Tabl
     @functools.wraps(plan)
     def deliver(data: Data, *args: Any, **kwargs: Any) -> pl.DataFrame | pl.LazyFrame:
         table = plan(data, *args, **kwargs)
-        return table if isinstance(data, pl.LazyFrame) else table.collect()
+        if isinstance(data, pl.LazyFrame):
+            return table
+        is_small = isinstance(data, pl.DataFrame) and data.height < _SMALL
+        return table.collect(engine="in-memory" if is_small else "auto")
 
     return cast(TableFunction[P], deliver)

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import polars as pl
 
-from polars_regmetrics.formula.reducer import Reducer
+from polars_regmetrics.formula.reducer import Reducer, is_rounding
 from polars_regmetrics.formula.rows import Rows
 
 Kind: TypeAlias = Literal["count", "sum", "min", "max", "comoment"]
@@ -45,14 +45,13 @@ class Statistics(Reducer):
         comoment = self.comoment_of(a, b)
         return _per_weight(pl.col(self._record(comoment)), comoment.centre[0])
 
-    def typical(self, term: pl.Expr) -> pl.Expr:
-        return self.mean(term)
-
     def has_no_spread(self, term: pl.Expr) -> pl.Expr:
+        if self.rows.weight is not None:  # one heavy row makes any weighted variance small
+            return self.is_constant(term)
+        is_small = is_rounding(self._raw_variance(term).sqrt(), self.mean(term))
         # The means of two parts of a constant differ by the rounding of their sums, which a merged
         # variance would show as spread. The extrema are exact.
-        within_rounding = super().has_no_spread(term)
-        return within_rounding | self.is_constant(term) if self._will_merge else within_rounding
+        return is_small | self.is_constant(term) if self._will_merge else is_small
 
     def min(self, term: pl.Expr) -> pl.Expr:
         return self._column("min", self.rows.keep(term))

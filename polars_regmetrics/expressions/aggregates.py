@@ -5,6 +5,7 @@ None puts one aggregation inside another, apart from those that sort, so they al
 
 import functools
 import math
+import operator
 import sys
 from collections.abc import Callable
 from typing import TypeVar, cast
@@ -13,15 +14,15 @@ import polars as pl
 
 from polars_regmetrics.columns import is_row_by_row
 from polars_regmetrics.expressions import order
-from polars_regmetrics.formula.reducer import Reducer
+from polars_regmetrics.formula.reducer import Reducer, is_rounding
 from polars_regmetrics.formula.rows import Rows, Share, unshared
 
 Method = TypeVar("Method", bound=Callable[..., object])
 
 # A weighted variance is NaN unless it is this many times its estimated rounding error.
-_SAFETY = 2000
-# Powers of two above which a value is kept out of a sliding sum; see `_without_residue`.
-_CEILINGS = (54, 24)
+_SAFETY = 5000
+# A value times this overflows exactly if it is 2³⁶ (about 7·10¹⁰) or more.
+_OVERFLOWING = 2.0 ** (sys.float_info.max_exp - 36)
 
 
 def streaming_covariance(a: pl.Expr, b: pl.Expr, weight: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
@@ -68,7 +69,7 @@ class Aggregates(Reducer):
         return self._without_residue(pl.Expr.sum, values)
 
     def sum(self, term: pl.Expr) -> pl.Expr:
-        return self._exact_zero(super().sum(term), term)
+        return self._exact_zero(self._without_residue(pl.Expr.sum, *self._factors(term)), term)
 
     def sum_of_squares(self, term: pl.Expr) -> pl.Expr:
         count = self.count_where(self.rows.covered_by(term))
@@ -76,7 +77,7 @@ class Aggregates(Reducer):
 
     @_cached
     def mean(self, term: pl.Expr) -> pl.Expr:
-        return self._per_weight(self._plain_mean(self.rows.weighted(term)), term)
+        return self._per_weight(self._plain_mean(*self._factors(term)), term)
 
     def mean_square(self, term: pl.Expr) -> pl.Expr:
         return self._per_weight(self._plain_mean_square(term), term)
@@ -86,8 +87,9 @@ class Aggregates(Reducer):
         rows = self.rows
         a, b = rows.pair(a, b)
         if rows.weight is None:
-            kept = rows.keep(a)
-            return self._share(kept.var(ddof=0) if a is b else pl.cov(kept, rows.keep(b), ddof=0))
+            if a is b:
+                return self._plain_variance(a)
+            return self._share(pl.cov(rows.keep(a), rows.keep(b), ddof=0))
         value, noise = self._weighted_covariance(a, b)
         if a is b:
             return pl.when(value < noise).then(math.nan).otherwise(value)
@@ -104,8 +106,10 @@ class Aggregates(Reducer):
         is_lost = (value < noise) & ((beside < noise) | beside.is_nan())
         return pl.when(is_lost).then(math.nan).otherwise(value.abs())
 
-    def typical(self, term: pl.Expr) -> pl.Expr:
-        return self._share(self.rows.keep(term).first(ignore_nulls=True))
+    def has_no_spread(self, term: pl.Expr) -> pl.Expr:
+        # Without the weights, since one heavy row makes any weighted variance small.
+        first = self._share(self.rows.keep(term).first(ignore_nulls=True))
+        return is_rounding(self._plain_variance(term).sqrt(), first)
 
     def min(self, term: pl.Expr) -> pl.Expr:
         return self._share(self.rows.keep(term).nan_min())
@@ -135,38 +139,46 @@ class Aggregates(Reducer):
     def best_constant(self, statistic: pl.Expr) -> pl.Expr:
         return statistic
 
-    def _without_residue(self, aggregate: Callable[[pl.Expr], pl.Expr], values: pl.Expr) -> pl.Expr:
-        """A sum or mean that is right in a window which huge values have left.
+    def _factors(self, term: pl.Expr) -> list[pl.Expr]:
+        """What is multiplied to give the weighted term on the rows that count."""
+        weight = self.rows.weight
+        return [self.rows.keep(term)] if weight is None else [weight, term.cast(pl.Float64)]
+
+    def _without_residue(
+        self, aggregate: Callable[[pl.Expr], pl.Expr], *factors: pl.Expr
+    ) -> pl.Expr:
+        """The sum or mean of a product, which is right in a window that huge values have left.
 
         Polars slides a sum along overlapping windows. A value that has left leaves 10⁻¹⁶ of its
-        size behind, but infinities are counted exactly. So the values are also added up with those
-        above a ceiling made infinite, and the lowest ceiling that gives a finite result is used.
+        size behind, but infinities are counted exactly. So the values are added up a second time
+        with the huge ones made infinite, and that result is used wherever it is finite.
         """
-        result = self._share(aggregate(values))
-        if self._is_nested and not is_row_by_row(values):  # computed anew for each window
-            return result
-        for ceiling in _CEILINGS:
-            # The first product overflows exactly above the ceiling. It is quicker than a test.
-            factor = 2.0 ** (sys.float_info.max_exp - ceiling)
-            capped = self._share(aggregate(values * factor * (1 / factor)))
-            result = pl.when(capped.is_finite()).then(capped).otherwise(result)
-        return result
+        plain = self._share(aggregate(functools.reduce(operator.mul, factors)))
+        if self._is_nested and not all(map(is_row_by_row, factors)):  # computed anew per window
+            return plain
+        capped = (factor * _OVERFLOWING * (1 / _OVERFLOWING) for factor in factors)
+        exact = self._share(aggregate(functools.reduce(operator.mul, capped)))
+        return pl.when(exact.is_finite()).then(exact).otherwise(plain)
 
     def _exact_zero(self, total: pl.Expr, term: pl.Expr) -> pl.Expr:
         """A sliding sum of zeros keeps a trace of earlier rows, and formulas test sums for 0."""
         return pl.when(self.any(self.rows.counts & (term != 0))).then(total).otherwise(0.0)
 
     @_cached
-    def _plain_mean(self, values: pl.Expr) -> pl.Expr:
-        return self._without_residue(pl.Expr.mean, values)
+    def _plain_mean(self, *factors: pl.Expr) -> pl.Expr:
+        return self._without_residue(pl.Expr.mean, *factors)
+
+    def _plain_variance(self, term: pl.Expr) -> pl.Expr:
+        return self._share(self.rows.keep(term).var(ddof=0))
 
     @_cached
     def _plain_mean_square(self, term: pl.Expr) -> pl.Expr:
         """The unweighted mean of weight × term², from a variance, which never leaves a residue."""
-        rows, size = self.rows, term.cast(pl.Float64).abs()
-        size = rows.keep(size) if rows.weight is None else rows.weight.sqrt() * size
+        *weight, size = self._factors(term.cast(pl.Float64).abs())
+        factors = [*(w.sqrt() for w in weight), size]
+        variance = self._share(functools.reduce(operator.mul, factors).var(ddof=0))
         # The variance of an infinity is NaN, but the mean of its square is not.
-        return self._share(size.var(ddof=0)).fill_nan(math.inf) + self._plain_mean(size) ** 2
+        return variance.fill_nan(math.inf) + self._plain_mean(*factors) ** 2
 
     def _per_weight(self, value: pl.Expr, term: pl.Expr) -> pl.Expr:
         weight = self.rows.weight_under(term)
@@ -180,7 +192,7 @@ class Aggregates(Reducer):
         product, correction = streaming_covariance(a.cast(pl.Float64), self.rows.keep(b), weight)
         mean, mean_weight = self.mean(a), self._plain_mean(weight)
         value = (share(product) - mean * share(correction)) / mean_weight
-        spread = self.max(b) - self.min(b)
+        spread = self._plain_variance(b).sqrt()
         # Each product w·a is rounded, and less of that averages out the more one weight stands out.
         concentration = (share(weight.max()) / mean_weight).sqrt()
         noise = _SAFETY * sys.float_info.epsilon * mean.abs() * spread * concentration

@@ -9,8 +9,12 @@ import polars as pl
 from polars_regmetrics.formula.rows import Rows
 from polars_regmetrics.formula.sample import Reduction
 
-ROUNDING = 16 * sys.float_info.epsilon
-"""Values that lie within this share of their common size differ by rounding alone."""
+_ROUNDING = 16 * sys.float_info.epsilon
+
+
+def is_rounding(deviation: pl.Expr, size: pl.Expr) -> pl.Expr:
+    """Whether values of this size, which deviate so much, differ by rounding alone."""
+    return deviation - _ROUNDING * size.abs() <= 0  # compared with 0, as Polars holds NaN <= NaN
 
 
 class Reducer(ABC):
@@ -43,8 +47,8 @@ class Reducer(ABC):
         """The covariance as computed, which rounding can leave just off 0 for a constant."""
 
     @abstractmethod
-    def typical(self, term: pl.Expr) -> pl.Expr:
-        """Any value that equals the term's if that is constant; whichever is cheapest."""
+    def has_no_spread(self, term: pl.Expr) -> pl.Expr:
+        """`is_constant` for a term whose variance is known, which may spare the two extrema."""
 
     @abstractmethod
     def min(self, term: pl.Expr) -> pl.Expr: ...
@@ -81,16 +85,9 @@ class Reducer(ABC):
         either = self.is_constant(a) | self.is_constant(b)
         return pl.when(either).then(0.0).otherwise(self.raw_covariance(a, b))
 
-    def has_no_spread(self, term: pl.Expr) -> pl.Expr:
-        """`is_constant` for a term whose variance is known, which spares the two extrema."""
-        if self.rows.weight is not None:  # one heavy row makes any weighted variance small
-            return self.is_constant(term)
-        return self._raw_variance(term).sqrt() - ROUNDING * self.typical(term).abs() <= 0
-
     def is_constant(self, term: pl.Expr) -> pl.Expr:
-        # Polars holds NaN <= NaN, so the difference is compared with 0.
         greatest = self.max(term)
-        return greatest - self.min(term) - 2 * ROUNDING * greatest.abs() <= 0
+        return is_rounding((greatest - self.min(term)) / 2, greatest)
 
     def constant(self, term: pl.Expr) -> pl.Expr:
         return pl.when(~self.is_constant(term)).then(math.nan).otherwise(self.max(term))
