@@ -13,6 +13,7 @@ nav:
       - selection.md
       - time-windows.md
       - large-data.md
+      - states.md
       - command-line.md
       - charts.md
       - custom-metrics.md

@@ -86,10 +86,10 @@ def expands(column: pl.Expr) -> bool:
 
 def subexpressions(column: pl.Expr, schema: pl.Schema) -> Iterator[pl.Expr]:
     """Every node of a one-column expression, with its selectors resolved."""
-    pending = [pl.struct(column).meta.pop(schema=schema)[0]]
+    pending = _inputs_of(pl.struct(column), schema)
     while pending:
         yield (node := pending.pop())
-        pending += node.meta.pop(schema=schema)
+        pending += _inputs_of(node, schema)
 
 
 def has_own_window(column: pl.Expr, schema: pl.Schema) -> bool:
@@ -97,9 +97,16 @@ def has_own_window(column: pl.Expr, schema: pl.Schema) -> bool:
     return any(_is_over(node, schema) for node in subexpressions(column, schema))
 
 
+def _inputs_of(node: pl.Expr, schema: pl.Schema) -> list[pl.Expr]:
+    try:
+        return node.meta.pop(schema=schema)[::-1]
+    except pl.exceptions.PolarsError:  # such as `pl.element()`, outside its list
+        return []
+
+
 def _is_over(node: pl.Expr, schema: pl.Schema) -> bool:
     """Polars has no such test, so build each kind of window from the node's inputs and compare."""
-    inputs = node.meta.pop(schema=schema)[::-1]
+    inputs = _inputs_of(node, schema)
     if len(inputs) < 2:
         return False
     function, *keys = inputs

@@ -12,7 +12,6 @@ from typing import TypeVar, cast
 
 import polars as pl
 
-from polars_regmetrics.columns import is_row_by_row
 from polars_regmetrics.expressions import order
 from polars_regmetrics.formula.reducer import Reducer, is_rounding
 from polars_regmetrics.formula.rows import Rows, Share, unshared
@@ -34,6 +33,13 @@ def streaming_covariance(a: pl.Expr, b: pl.Expr, weight: pl.Expr) -> tuple[pl.Ex
 def count_true(mask: pl.Expr) -> pl.Expr:
     """Polars' own counts have 32 bits, and wrap around in a stream of more rows."""
     return mask.cast(pl.Int64).sum()
+
+
+def _depends_on_window(term: pl.Expr) -> bool:
+    try:
+        return not term.meta.is_row_separable()
+    except pl.exceptions.PolarsError:  # it would need the schema
+        return False
 
 
 def _cached(method: Method) -> Method:
@@ -154,7 +160,7 @@ class Aggregates(Reducer):
         with the huge ones made infinite, and that result is used wherever it is finite.
         """
         plain = self._share(aggregate(functools.reduce(operator.mul, factors)))
-        if self._is_nested and not all(map(is_row_by_row, factors)):  # computed anew per window
+        if self._is_nested and any(map(_depends_on_window, factors)):  # so nothing slides
             return plain
         capped = (factor * _OVERFLOWING * (1 / _OVERFLOWING) for factor in factors)
         exact = self._share(aggregate(functools.reduce(operator.mul, capped)))

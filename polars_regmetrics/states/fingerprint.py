@@ -110,6 +110,8 @@ def _user_column(position: int, dtype: pl.DataType, texts: list[str]) -> pl.Expr
     if is_text(dtype):  # the expression's own texts, so that each of its branches is taken
         words = pl.lit(pl.Series([*texts, "0", "1", "2"]))
         return words.gather(_ROW // (position + 1) % (len(texts) + 3)).cast(dtype, strict=False)
+    if dtype == pl.Boolean:
+        return _shuffled(step) % 2 == 0
     if dtype in (pl.Date, pl.Datetime):
         return (_shuffled(step) * 3).cast(pl.Date).cast(dtype)
     number = pl.when(_ROW % 29 != 0).then(_round_number(step) * (_ROW // _BLOCK - 1).clip(-1, 1))

@@ -1,6 +1,7 @@
 """The migration from format 1, which named each statistic by its position in the formula."""
 
 import itertools
+import re
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -68,7 +69,8 @@ def upgraded(old: dict[str, Any], columns: Collection[str]) -> Header:
             inputs[f"the size of {model!r}"] = StoredInput(name=None, **described)
     metrics = {}
     for column, metric in old["metrics"].items():
-        names = [name for name in columns if name.rpartition(":")[0] == column]
+        pattern = re.compile(re.escape(column) + r":(count|invalid|\d+\.\w+)")
+        names = filter(pattern.fullmatch, columns)
         statistics = {name: _unidentified(name, old["weight"] is not None) for name in names}
         options = dict(metric["options"])
         if old["n_features"] and not metric["custom"] and _is_own_size(options, old):

@@ -281,9 +281,11 @@ def test_an_input_may_be_any_expression():
     frame = clean()
     blend = pl.mean_horizontal(cs.by_name("pred", "other"))
     called = pl.col("pred").map_batches(lambda column: column, pl.Float64, is_elementwise=True)
-    for predicted in (blend, 2 * blend.abs(), called, pl.lit(frame["other"])):
+    chosen = pl.when(pl.col("g").is_in(["a"])).then("pred").otherwise("other")
+    for predicted in (blend, 2 * blend.abs(), called, chosen, pl.lit(frame["other"])):
         stored = frame.with_columns(stored=predicted)
-        assert_same(frame.select(Y.reg.r2(predicted)), stored.select(Y.reg.r2("stored")))
+        for metric in (rm.r2, rm.d2_pinball):
+            assert_same(frame.select(metric(Y, predicted)), stored.select(metric(Y, "stored")))
         assert_same(
             rm.evaluate(frame, "y", predicted, by="g"), rm.evaluate(stored, "y", "stored", by="g")
         )
@@ -304,3 +306,63 @@ def test_weights_chunked_unlike_the_actual_keep_the_digits(seed):
         for engine in ("in-memory", "streaming"):
             query = pl.DataFrame(columns).lazy().select(Y.reg.sst(0, weight="w"))
             assert query.collect(engine=engine).item() == close_to(float(right), rel=1e-6)
+
+
+@each_weighting
+@pytest.mark.parametrize("size", [1e-30, 1, -1e30])
+def test_an_actual_that_is_constant_but_for_rounding_explains_nothing(size, weight):
+    frame = pl.DataFrame({"y": [0.3, 0.1 + 0.2, 0.3], "pred": [0.2, 0.4, 0.3], "w": [1, 2, 3]})
+    frame = frame.with_columns(pl.col("y", "pred") * size, g=pl.int_range(3))
+    names = ["r2", "explained_variance", "pearson_r", "spearman_r", "ccc", "d2_pinball", "sst"]
+    options, right = {"metrics": names, "weight": weight}, (*[None] * 6, 0)
+    assert tuple(frame.select(Y.reg.summary("pred", **options)).item().values()) == right
+    assert rm.evaluate(frame, "y", "pred", **options)[names].row(0) == right
+    assert rm.evaluate(frame, "y", "pred", by="g", totals=True, **options)[names].row(-1) == right
+
+
+@pytest.mark.parametrize("size", [1e-150, 1e150])
+def test_the_range_in_which_squares_hold(size):
+    frame = SMALL * size
+    for found in (
+        frame.select(Y.reg.rmse("pred"), Y.reg.r2("pred")),
+        rm.evaluate(frame, "y", "pred")["rmse", "r2"],
+    ):
+        assert list(found.row(0)) == close_to([0.375**0.5 * size, expected("r2", SMALL)], abs=0)
+
+
+def test_selectors_are_paired_only_with_themselves():
+    frame = pl.DataFrame({"b_hat": 7.0, "a": [1.0, 3], "a_hat": 1.0, "b": [5.0, 9]})
+    actuals = cs.matches("^[ab]$")
+    for paired in (
+        actuals.reg.mae(cs.ends_with("_hat")),
+        rm.skill("a", actuals, baseline=cs.ends_with("_hat")),
+        rm.summary("a", actuals, weight=cs.ends_with("_hat")),
+    ):
+        with pytest.raises(ValueError, match="pair 'a' with 'b_hat'"):
+            frame.select(paired)
+    assert frame.select(actuals.reg.mae(actuals.shift())).to_dicts() == [{"a_mae": 2, "b_mae": 4}]
+
+
+def test_an_expression_of_several_columns_can_be_serialized():
+    both = Y.reg.r2(pl.col("pred", "other"))
+    assert_same(clean().select(pickle.loads(pickle.dumps(both))), clean().select(both))
+    assert streams(clean().lazy().group_by("g").agg(both))
+
+
+@pytest.mark.parametrize("name", ["mae", "r2", "median_ae", "d2_absolute_error", "count"])
+def test_metrics_work_on_elements(name):
+    frame, value = clean().with_columns(pred=6.0), getattr(pl.element().reg, name)(6)
+    right = close_to([expected(name, part) for part in frame.sort("g").partition_by("g")])
+    wide = frame.sort("g").pivot("g", index="pred", values="y", aggregate_function=value)
+    assert list(wide.row(0)[1:]) == right
+    assert frame.group_by("g").agg(Y).sort("g").select(Y.list.agg(value))["y"].to_list() == right
+    with pytest.raises(pl.exceptions.PolarsError, match="cast it first"):
+        frame.pivot("h", index="pred", values="g", aggregate_function=value)
+
+
+def test_counts_are_summed_in_64_bits():
+    rows = clean().lazy()
+    for query in (rows.select(Y.reg.count("pred")), rm.evaluate(rows, "y", "pred", weight="w")):
+        plan = query.explain()
+        assert "cast(Int64).sum()" in plan
+        assert ".count()" not in plan

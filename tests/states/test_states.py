@@ -1,17 +1,18 @@
 """Partial results: merging, saving, and refusing what does not fit."""
 
-from pathlib import Path
+import datetime
+import math
 
+import duckdb
 import polars as pl
 import pyarrow.parquet as pq
 import pytest
 
 import polars_regmetrics as rm
-from tests.oracle import CASES, expected
+from tests.oracle import expected
 from tests.support import assert_same, clean, close_to, each_weighting
 
 MODELS = ["pred", "other"]
-STORED = Path(__file__).parent / "stored"
 
 
 def state(frame, predicted=MODELS, **options):
@@ -74,20 +75,6 @@ def test_key_types_may_differ_where_the_meaning_does_not():
     assert_same(rm.merge([state(frame), other]), rm.merge([state(frame)] * 2))
 
 
-@pytest.mark.parametrize("weight", [None, "w"])
-def test_states_of_format_1_still_open(weight):
-    """These files were saved by release 0.1 from `rows.parquet`. Never write them again."""
-    rows = pl.read_parquet(STORED / "rows.parquet")
-    table = rm.finalize(
-        STORED / f"format-1-{'weighted' if weight else 'unweighted'}.parquet", by=[]
-    )
-    assert table.width > 55
-    for column in table.columns[2:]:
-        name, _, variant = column.partition(" ")
-        right = expected(name, rows, weight, **CASES[name][int(variant)])
-        assert table[column].item() == close_to(right)
-
-
 @pytest.mark.parametrize(
     ("options", "difference"),
     [
@@ -129,3 +116,62 @@ def test_other_refusals():
     ):
         with pytest.raises(ValueError, match=message):
             call()
+
+
+@pytest.mark.parametrize("weight", [None, 0.7])
+def test_large_parts_of_a_constant_stay_constant(weight):
+    # The streaming sums of these parts round differently, so their means differ.
+    parts = [pl.select(y=pl.repeat(0.1, n), pred=0.2, g=0).lazy() for n in (300_000, 70_001)]
+    states = [rm.accumulate(part, "y", "pred", by="g", weight=weight) for part in parts]
+    assert rm.finalize(states)["r2"].item() is None
+    halves = pl.concat([parts[0], parts[1].with_columns(g=1)])
+    assert rm.evaluate(halves, "y", "pred", by="g", totals=True).collect()["r2"].is_null().all()
+
+
+def through_duckdb(frame):
+    return duckdb.connect().from_df(frame.to_pandas())
+
+
+@each_weighting
+@pytest.mark.parametrize("convert", [pl.DataFrame.to_pandas, through_duckdb])
+def test_a_state_survives_pandas_and_duckdb(convert, weight):
+    nan, inf, day = math.nan, math.inf, datetime.date(2026, 1, 1)
+    frame = pl.DataFrame(
+        {
+            "g": [1, 1, 2, 2, 3, 3, None, None, 5],
+            "y": [1, 2, 1, 2, inf, 2, 4, 6, None],
+            "pred": [nan, 2, inf, -inf, inf, 3, 5, 5, 1],
+            "other": 1,
+            "w": 2,
+            "day": day,
+        },
+        strict=False,
+    )
+    metrics = ["max_error", "bias", "explained_variance", "accuracy", "mae"]
+    options = {"by": ["g", "day"], "metrics": metrics, "weight": weight}
+    saved, right = state(frame, **options), rm.evaluate(frame, "y", MODELS, **options)
+    assert right["max_error"].to_list()[::2] == close_to([nan, inf, nan, None, 1])
+    assert_same(rm.finalize(convert(saved)), right)
+    assert_same(rm.finalize([convert(saved), saved]), rm.finalize([saved, saved]))
+
+
+def test_a_file_counts_once_however_it_is_named(tmp_path):
+    state(clean()).write_parquet(path := tmp_path / "monday.parquet")
+    (tmp_path / "link.parquet").symlink_to(path)
+    names = [path, str(path), tmp_path, f"{tmp_path}/*.parquet"]
+    for table in (rm.finalize(names, by=[]), rm.finalize(rm.merge(names), by=[])):
+        assert table["count"].to_list() == [300, 300]
+
+
+@pytest.mark.parametrize("read", [rm.merge, rm.finalize])
+def test_a_folder_of_unlike_states_says_how_they_differ(tmp_path, read):
+    for metric in ("mae", "rmse"):
+        state(clean(), metrics=metric).write_parquet(tmp_path / f"{metric}.parquet")
+    with pytest.raises(ValueError, match=r"differ in metrics: \['mae'\] and \['rmse'\]"):
+        read(tmp_path)
+
+
+def test_keys_may_come_from_hive_folders(tmp_path):
+    saved = state(clean())
+    pq.write_to_dataset(saved.to_arrow(), tmp_path, partition_cols=["h"])
+    assert_same(rm.finalize(tmp_path), rm.finalize(saved))

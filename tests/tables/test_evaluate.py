@@ -173,3 +173,39 @@ def test_a_null_key_gets_its_median_and_its_interval():
     options = {"by": "g", "metrics": ["median_ae", "mae"], "ci": 0.9}
     found, right = (rm.evaluate(data, "y", "pred", **options) for data in (frame, clean()))
     assert_same(found.drop("g"), right.drop("g"))
+
+
+LAGGED = pl.col("y").shift()
+
+
+@pytest.mark.parametrize(
+    "naive",
+    [
+        LAGGED.over("h"),
+        LAGGED.over("h", "g").fill_null(0) * 2,
+        LAGGED.over("h", order_by="w", descending=True),
+        LAGGED.over(order_by=["day", "w"]),
+        LAGGED.over(cs.string()),
+        cs.by_name("y").shift().over("h"),
+        pl.col("y").map_batches(lambda y: y.shift(), pl.Float64).over("h"),
+        pl.concat_list(LAGGED.over("h")).list.eval(pl.element() + 1).list.first(),
+    ],
+)
+def test_an_input_with_its_own_window_sees_the_whole_frame(naive):
+    found = rm.evaluate(clean(), "y", {"m": naive}, by="day", totals=True)
+    right = rm.evaluate(clean().with_columns(m=naive), "y", ["m"], by="day", totals=True)
+    assert_same(found, right)
+
+
+@each_weighting
+def test_a_frame_that_is_large_enough_to_stream_gives_the_same_table(weight):
+    options = {"by": "g", "weight": weight, "metrics": ["mae", "r2", "mape"]}
+    small = rm.evaluate(dirty(), "y", "pred", **options)
+    large = rm.evaluate(pl.concat([dirty()] * 100), "y", "pred", **options)
+    assert_same(large, small.with_columns(pl.col("count", "n_missing") * 100))
+
+
+def test_a_metric_may_be_named_like_a_private_column():
+    names = ["key 0", "level", "sum0", "output 0", "model index"]
+    table = rm.evaluate(GAPS, "y", ["old"], by="g", metrics=dict.fromkeys(names, "mae"))
+    assert table.row(0) == ("a", "old", 2, 1, *[3] * 5)
