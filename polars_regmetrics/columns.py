@@ -76,20 +76,17 @@ def expands(column: pl.Expr) -> bool:
     meta = column.meta
     if not meta.has_multiple_outputs() or meta.is_column_selection():
         return meta.has_multiple_outputs()
-    try:
-        inputs = meta.pop()
-    except pl.exceptions.PolarsError:  # Polars cannot take every expression apart
-        return True
-    is_horizontal = any(meta.eq(combine(*reversed(inputs))) for combine in _HORIZONTAL if inputs)
+    inputs = inputs_of(column)
+    is_horizontal = any(meta.eq(combine(*inputs)) for combine in _HORIZONTAL if inputs)
     return not is_horizontal and (not inputs or any(map(expands, inputs)))
 
 
 def subexpressions(column: pl.Expr, schema: pl.Schema) -> Iterator[pl.Expr]:
     """Every node of a one-column expression, with its selectors resolved."""
-    pending = _inputs_of(pl.struct(column), schema)
+    pending = inputs_of(pl.struct(column), schema)
     while pending:
         yield (node := pending.pop())
-        pending += _inputs_of(node, schema)
+        pending += inputs_of(node, schema)
 
 
 def has_own_window(column: pl.Expr, schema: pl.Schema) -> bool:
@@ -97,16 +94,17 @@ def has_own_window(column: pl.Expr, schema: pl.Schema) -> bool:
     return any(_is_over(node, schema) for node in subexpressions(column, schema))
 
 
-def _inputs_of(node: pl.Expr, schema: pl.Schema) -> list[pl.Expr]:
+def inputs_of(node: pl.Expr, schema: pl.Schema | None = None) -> list[pl.Expr]:
+    """The operands of an expression's last step, or none if Polars cannot take it apart."""
     try:
         return node.meta.pop(schema=schema)[::-1]
-    except pl.exceptions.PolarsError:  # such as `pl.element()`, outside its list
+    except pl.exceptions.PolarsError:
         return []
 
 
 def _is_over(node: pl.Expr, schema: pl.Schema) -> bool:
     """Polars has no such test, so build each kind of window from the node's inputs and compare."""
-    inputs = _inputs_of(node, schema)
+    inputs = inputs_of(node, schema)
     if len(inputs) < 2:
         return False
     function, *keys = inputs

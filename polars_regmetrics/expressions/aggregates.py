@@ -12,6 +12,7 @@ from typing import TypeVar, cast
 
 import polars as pl
 
+from polars_regmetrics.columns import inputs_of
 from polars_regmetrics.expressions import order
 from polars_regmetrics.formula.reducer import Reducer, is_rounding
 from polars_regmetrics.formula.rows import Rows, Share, unshared
@@ -33,6 +34,14 @@ def streaming_covariance(a: pl.Expr, b: pl.Expr, weight: pl.Expr) -> tuple[pl.Ex
 def count_true(mask: pl.Expr) -> pl.Expr:
     """Polars' own counts have 32 bits, and wrap around in a stream of more rows."""
     return mask.cast(pl.Int64).sum()
+
+
+def _base_of_square(term: pl.Expr) -> pl.Expr | None:
+    """Return `x` if the term is exactly `x ** 2` or `x * x`."""
+    for base in inputs_of(term):
+        if term.meta.eq(base**2) or term.meta.eq(base * base):
+            return base
+    return None
 
 
 def _depends_on_window(term: pl.Expr) -> bool:
@@ -75,18 +84,22 @@ class Aggregates(Reducer):
         return self._without_residue(pl.Expr.sum, values)
 
     def sum(self, term: pl.Expr) -> pl.Expr:
-        return self._exact_zero(self._without_residue(pl.Expr.sum, *self._factors(term)), term)
-
-    def sum_of_squares(self, term: pl.Expr) -> pl.Expr:
-        count = self.count_where(self.rows.covered_by(term))
-        return self._exact_zero(self._plain_mean_square(term) * count, term)
+        if (base := _base_of_square(term)) is None:
+            total = self._without_residue(pl.Expr.sum, *self._factors(term))
+        else:
+            total = self._plain_mean_square(base) * self.count_where(self.rows.covered_by(term))
+        # A sliding sum of zeros keeps a trace of earlier rows, and formulas test sums for 0.
+        return pl.when(self.any(self.rows.counts & (term != 0))).then(total).otherwise(0.0)
 
     @_cached
     def mean(self, term: pl.Expr) -> pl.Expr:
-        return self._per_weight(self._plain_mean(*self._factors(term)), term)
-
-    def mean_square(self, term: pl.Expr) -> pl.Expr:
-        return self._per_weight(self._plain_mean_square(term), term)
+        base, weight = _base_of_square(term), self.rows.weight_under(term)
+        mean = (
+            self._plain_mean(*self._factors(term))
+            if base is None
+            else self._plain_mean_square(base)
+        )
+        return mean if weight is None else mean / self._plain_mean(weight)
 
     @_cached
     def raw_covariance(self, a: pl.Expr, b: pl.Expr) -> pl.Expr:
@@ -166,10 +179,6 @@ class Aggregates(Reducer):
         exact = self._share(aggregate(functools.reduce(operator.mul, capped)))
         return pl.when(exact.is_finite()).then(exact).otherwise(plain)
 
-    def _exact_zero(self, total: pl.Expr, term: pl.Expr) -> pl.Expr:
-        """A sliding sum of zeros keeps a trace of earlier rows, and formulas test sums for 0."""
-        return pl.when(self.any(self.rows.counts & (term != 0))).then(total).otherwise(0.0)
-
     @_cached
     def _plain_mean(self, *factors: pl.Expr) -> pl.Expr:
         return self._without_residue(pl.Expr.mean, *factors)
@@ -179,16 +188,16 @@ class Aggregates(Reducer):
 
     @_cached
     def _plain_mean_square(self, term: pl.Expr) -> pl.Expr:
-        """The unweighted mean of weight × term², from a variance, which never leaves a residue."""
+        """The unweighted mean of weight × term².
+
+        The squares of ordinary errors would already count as huge. So this uses a variance, which
+        never leaves a residue.
+        """
         *weight, size = self._factors(term.cast(pl.Float64).abs())
         factors = [*(w.sqrt() for w in weight), size]
         variance = self._share(functools.reduce(operator.mul, factors).var(ddof=0))
         # The variance of an infinity is NaN, but the mean of its square is not.
         return variance.fill_nan(math.inf) + self._plain_mean(*factors) ** 2
-
-    def _per_weight(self, value: pl.Expr, term: pl.Expr) -> pl.Expr:
-        weight = self.rows.weight_under(term)
-        return value if weight is None else value / self._plain_mean(weight)
 
     @_cached
     def _weighted_covariance(self, a: pl.Expr, b: pl.Expr) -> tuple[pl.Expr, pl.Expr]:

@@ -17,7 +17,7 @@ from polars_regmetrics.formula.sample import Reduction, Sample
 Formula: TypeAlias = Callable[[Sample], pl.Expr]
 
 _SORTING = {"quantile", "rank", "rank_correlation"}
-_NULL_WITHOUT_ROWS = {"mean", "mean_square", "variance", "min", "max", "quantile"}
+_NULL_WITHOUT_ROWS = {"mean", "variance", "min", "max", "quantile"}
 
 
 class Record(NamedTuple):

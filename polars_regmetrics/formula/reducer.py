@@ -69,12 +69,6 @@ class Reducer(ABC):
     def sum(self, term: pl.Expr) -> pl.Expr:
         return self.total(self.rows.weighted(term))
 
-    def sum_of_squares(self, term: pl.Expr) -> pl.Expr:
-        return self.sum(term**2)
-
-    def mean_square(self, term: pl.Expr) -> pl.Expr:
-        return self.mean(term**2)
-
     def variance(self, term: pl.Expr) -> pl.Expr:
         return pl.when(self.has_no_spread(term)).then(0.0).otherwise(self._raw_variance(term))
 

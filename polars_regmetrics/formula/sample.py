@@ -74,14 +74,6 @@ class Sample:
         """The weighted mean. Of a condition, the share of rows that meet it."""
         return self._call("mean", term)
 
-    def sum_of_squares(self, term: pl.Expr) -> pl.Expr:
-        """`sum(term ** 2)`, in a form that keeps more digits in overlapping windows."""
-        return self._call("sum_of_squares", term)
-
-    def mean_square(self, term: pl.Expr) -> pl.Expr:
-        """`mean(term ** 2)`, in a form that keeps more digits in overlapping windows."""
-        return self._call("mean_square", term)
-
     def variance(self, term: pl.Expr) -> pl.Expr:
         """The weighted population variance. It is 0 for a term that is constant."""
         if term is self.error:  # its rounding comes from the actual, so its own size says nothing

@@ -112,6 +112,4 @@ def _fit(
 ) -> Likelihood:
     check_flag("intercept", intercept)
     coefficients = model_size(s, n_features) + int(intercept)
-    return likelihood(
-        s.count(), s.sum_of_squares(s.error), s.sum_log_weights(), coefficients, convention
-    )
+    return likelihood(s.count(), s.sum(s.error**2), s.sum_log_weights(), coefficients, convention)

@@ -57,7 +57,7 @@ def tweedie_deviance(s: Sample, *, power: float = 0.0) -> pl.Expr:
     if 0 < power < 1:
         raise ValueError(f"power must be at most 0 or at least 1, not {power!r}")
     if power == 0:
-        return s.mean_square(s.error)
+        return s.mean(s.error**2)
     s.domain(s.predicted > 0)
     if power >= 1:
         s.domain(s.actual > 0 if power >= 2 else s.actual >= 0)

@@ -18,7 +18,7 @@ def sse(s: Sample) -> pl.Expr:
     >>> df.select(pl.col("y").reg.sse("pred")).item()
     1.5
     """
-    return s.sum_of_squares(s.error)
+    return s.sum(s.error**2)
 
 
 @built_in("error", direction="minimize", range=LOSS, strict=True)
@@ -29,7 +29,7 @@ def mse(s: Sample) -> pl.Expr:
     >>> df.select(pl.col("y").reg.mse("pred")).item()
     0.375
     """
-    return s.mean_square(s.error)
+    return s.mean(s.error**2)
 
 
 @built_in("error", direction="minimize", range=LOSS, strict=True)
@@ -40,7 +40,7 @@ def rmse(s: Sample) -> pl.Expr:
     >>> df.select(pl.col("y").reg.rmse("pred")).item()
     0.6123...
     """
-    return s.mean_square(s.error).sqrt()
+    return s.mean(s.error**2).sqrt()
 
 
 @built_in("error", direction="minimize", range=LOSS, strict=True)

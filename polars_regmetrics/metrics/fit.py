@@ -16,7 +16,7 @@ def r2(s: Sample) -> pl.Expr:
     >>> df.select(pl.col("y").reg.r2("pred")).item()
     0.9486...
     """
-    return explained(s.mean_square(s.error), s.variance(s.actual))
+    return explained(s.mean(s.error**2), s.variance(s.actual))
 
 
 @built_in("fit", direction="maximize", range=SHARE, strict=True)

@@ -21,7 +21,7 @@ def brier(s: Sample) -> pl.Expr:
     0.166
     """
     _check_probabilities(s)
-    return s.mean_square(s.error).clip(0, 1)
+    return s.mean(s.error**2).clip(0, 1)
 
 
 @built_in("probability", direction="minimize", range=LOSS, strict=True)

@@ -76,7 +76,7 @@ def msle(s: Sample) -> pl.Expr:
     0.1280...
     """
     s.domain((s.actual > -1) & (s.predicted > -1))
-    return s.mean_square(s.predicted.log1p() - s.actual.log1p())
+    return s.mean((s.predicted.log1p() - s.actual.log1p()) ** 2)
 
 
 @built_in("relative", direction="minimize", range=LOSS, strict=True)

@@ -18,7 +18,7 @@ def skill(s: Sample, *, baseline: IntoColumn) -> pl.Expr:
     >>> df.select(pl.col("y").reg.skill("pred", baseline="naive")).item()
     0.9274...
     """
-    own, other = s.sum_of_squares(s.error), s.sum_of_squares(s.column(baseline) - s.actual)
+    own, other = s.sum(s.error**2), s.sum((s.column(baseline) - s.actual) ** 2)
     return pl.when((own != 0) | (other != 0)).then(1 - own / other)
 
 
@@ -41,7 +41,7 @@ def rmsse(s: Sample, *, scale: IntoColumn) -> pl.Expr:
     >>> df.select(pl.col("y").reg.rmsse("pred", scale=2)).item()
     0.3061...
     """
-    return s.mean_square(_scaled_error(s, scale)).sqrt()
+    return s.mean(_scaled_error(s, scale) ** 2).sqrt()
 
 
 def _scaled_error(s: Sample, scale: IntoColumn) -> pl.Expr:

@@ -83,7 +83,7 @@ class Reader:
         """For each category, the factor's column for its second level, its third, and so on."""
         self.factor = np.zeros((0, 1 + len(self.numbers), 1 + len(self.numbers)))
         self.shift = np.zeros((0, len(self.numbers)))
-        self.spoilt = np.zeros((0, len(self.checked)), dtype=bool)
+        self.is_invalid = np.zeros((0, len(self.checked)), dtype=bool)
         self.count, self.n_missing = np.zeros((2, 0), dtype=np.int64)
         self.sum_log_weights = np.zeros(0)
         self._grow(0 if keys else 1)
@@ -139,7 +139,7 @@ class Reader:
         valid = np.isfinite(values) & (values > 0) if term is self._weight else np.isfinite(values)
         if valid.all():
             return values
-        self.spoilt[segment[~valid], position] = True
+        self.is_invalid[segment[~valid], position] = True
         return np.where(valid, values, 1.0)
 
     def _update(
@@ -195,7 +195,7 @@ class Reader:
         if more or wider:
             self.factor = np.pad(self.factor, ((0, more), (0, wider), (0, wider)))
             self.shift = np.pad(self.shift, ((0, more), (0, 0)))
-            self.spoilt = np.pad(self.spoilt, ((0, more), (0, 0)))
+            self.is_invalid = np.pad(self.is_invalid, ((0, more), (0, 0)))
             self.count, self.n_missing = np.pad([self.count, self.n_missing], ((0, 0), (0, more)))
             self.sum_log_weights = np.pad(self.sum_log_weights, (0, more))
 

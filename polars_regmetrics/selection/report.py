@@ -72,9 +72,11 @@ class Report:
             pl.DataFrame(
                 {"segment": everyone, "count": reader.count, "n_missing": reader.n_missing}
             )
-            .with_columns(spoilt=screening.spoilt, note=pl.Series(notes, dtype=pl.String))
+            .with_columns(is_invalid=screening.is_invalid, note=pl.Series(notes, dtype=pl.String))
             .join(found, on="segment", how="left", maintain_order="left")
-            .with_columns(pl.when("spoilt").then(math.nan).otherwise(pl.col(SCORES)).name.keep())
+            .with_columns(
+                pl.when("is_invalid").then(math.nan).otherwise(pl.col(SCORES)).name.keep()
+            )
             .select("features", "n_features", "count", "n_missing", *SCORES, "note")
         )
         return self._keyed(everyone, table)

@@ -17,7 +17,7 @@ class Screening(NamedTuple):
     segments: Integers
     offered: Mask
     """For each of those segments, the terms that may be in its model."""
-    spoilt: Mask
+    is_invalid: Mask
     notes: dict[int, list[str]]
 
 
@@ -37,11 +37,11 @@ def screen(
 
     for position, term in enumerate(reader.checked):
         fault = "NaN or infinite" if position < len(reader.numbers) else "NaN, infinite or negative"
-        note(np.flatnonzero(reader.spoilt[:, position]), f"{term.name!r} has a {fault} value")
+        note(np.flatnonzero(reader.is_invalid[:, position]), f"{term.name!r} has a {fault} value")
     note(np.flatnonzero(design.overflowed), "the squares of its values overflow; rescale them")
     note(np.flatnonzero(design.count == 0), "no row is complete in all the offered columns")
-    spoilt = reader.spoilt.any(axis=1) | design.overflowed
-    segments = np.flatnonzero(~spoilt & (design.count > 0))
+    is_invalid = reader.is_invalid.any(axis=1) | design.overflowed
+    segments = np.flatnonzero(~is_invalid & (design.count > 0))
 
     varies = _any_column(design, design.varies[segments, :-1])
     full = design.fit(segments, varies)
@@ -70,7 +70,7 @@ def screen(
             f"{term.name!r} is collinear with others, so it is left out",
         )
     offered &= kept | ~is_flat[:, None]
-    return Screening(segments[enough], offered[enough], spoilt, notes)
+    return Screening(segments[enough], offered[enough], is_invalid, notes)
 
 
 def _any_column(design: Design, columns: Mask) -> Mask:

@@ -108,8 +108,8 @@ def _checksum_on(rows: pl.DataFrame, values: pl.Expr) -> int:
 def _user_column(position: int, dtype: pl.DataType, texts: list[str]) -> pl.Expr:
     step = 11 + 1000 * position
     if is_text(dtype):  # the expression's own texts, so that each of its branches is taken
-        words = pl.lit(pl.Series([*texts, "0", "1", "2"]))
-        return words.gather(_ROW // (position + 1) % (len(texts) + 3)).cast(dtype, strict=False)
+        labels = pl.lit(pl.Series([*texts, "0", "1", "2"]))
+        return labels.gather(_ROW // (position + 1) % (len(texts) + 3)).cast(dtype, strict=False)
     if dtype == pl.Boolean:
         return _shuffled(step) % 2 == 0
     if dtype in (pl.Date, pl.Datetime):

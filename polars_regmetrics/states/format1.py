@@ -114,8 +114,6 @@ def identify(header: Header, column: str, current: Layout) -> dict[str, StoredSt
         return Statistic("sum", (values,))
 
     for method, terms, _ in record.reductions:
-        if method in ("sum_of_squares", "mean_square"):
-            method, terms = "mean" if method == "mean_square" else "sum", (terms[0] ** 2,)
         match method:
             case "total_weight" | "sum_log_weights" if rows.weight is not None:
                 add(

@@ -61,7 +61,7 @@ def test_a_missing_part_is_named():
 def test_an_in_sample_metric_has_no_interval_and_needs_equal_rows():
     @rm.metric(direction="minimize", in_sample=True)
     def mallows(s):
-        return s.sum_of_squares(s.error) + 2 * s.constant(s.part("size"))
+        return s.sum(s.error**2) + 2 * s.constant(s.part("size"))
 
     model = rm.Prediction("pred", size=3)
     table = rm.evaluate(FRAME, "y", model, metrics=mallows, ci=0.9)
