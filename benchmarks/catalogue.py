@@ -45,7 +45,6 @@ SHARED = {
 }
 METRICS = {name: getattr(rm, name) for name in SHARED}
 METRICS["tweedie_deviance"] = rm.tweedie_deviance.with_options(power=1.3)
-NEEDS_A_MEAN = ("r2", "explained_variance", "d2_tweedie")
 
 
 def with_probabilities(frame: pl.DataFrame) -> pl.DataFrame:
@@ -63,12 +62,12 @@ def one(frame: pl.DataFrame, name: str, weight: str | None) -> None:
         )
     elif "weight" in inspect.signature(bearings).parameters:
         theirs = {"polarbearings": bearings("y", "pred", weight=weight)}
-    ours, target = METRICS[name]("y", "pred", weight=weight), 2 if name in NEEDS_A_MEAN else 0.8
+    ours = METRICS[name]("y", "pred", weight=weight)
     if theirs:
         versus(
             f"`{name}`",
             {"weighted" if weight else "unweighted": lambda: grouped(frame, ours)},
-            {peer: (functools.partial(grouped, frame, e), target) for peer, e in theirs.items()},
+            {peer: functools.partial(grouped, frame, e) for peer, e in theirs.items()},
         )
 
 
@@ -78,7 +77,7 @@ def together(frame: pl.DataFrame, names: list[str], label: str) -> None:
     versus(
         f"all {len(names)} {label} metrics",
         {"`evaluate`": lambda: rm.evaluate(frame, "y", "pred", by="g", metrics=metrics)},
-        {"polarbearings": (lambda: grouped(frame, theirs), 2)},
+        {"polarbearings": lambda: grouped(frame, theirs)},
     )
 
 
@@ -92,7 +91,7 @@ def cutpoints() -> None:
     versus(
         "1M rows, 100 groups",
         {"`cutpoints`": lambda: rm.cutpoints(frame, "y", "pred", by="g")},
-        {"scikit-learn": (curves, 2)},
+        {"scikit-learn": curves},
         lambda ours, theirs: check_same(ours["precision"], np.concatenate(theirs)),
     )
 

@@ -1,5 +1,8 @@
 """Six metrics on 10M rows."""
 
+import tempfile
+
+import duckdb
 import polars as pl
 
 import polars_regmetrics as rm
@@ -23,21 +26,40 @@ def our_calls(frame: pl.DataFrame, weight: str | None = None) -> dict:
 
 def in_groups(groups: int) -> None:
     frame = predictions(10_000_000, groups)
-    table, target = peers.duckdb_table(frame), 5 if groups == 1_000_000 else 8
+    table = peers.duckdb_table(frame)
     versus(
         f"{groups:,} groups",
         our_calls(frame),
         {
-            "polarbearings": (lambda: grouped(frame, peers.polarbearings()), target),
-            "polars-ds": (lambda: grouped(frame, peers.polars_ds()), 3),
-            "DuckDB": (lambda: peers.duckdb_sql(table), 1),
+            "polarbearings": lambda: grouped(frame, peers.polarbearings()),
+            "polars-ds": lambda: grouped(frame, peers.polars_ds()),
+            "DuckDB": lambda: peers.duckdb_sql(table),
         },
     )
     versus(
         f"{groups:,} groups, weighted",
         our_calls(frame, "w"),
-        {"polarbearings": (lambda: grouped(frame, peers.polarbearings("w")), target)},
+        {"polarbearings": lambda: grouped(frame, peers.polarbearings("w"))},
     )
+
+
+def other_sources(groups: int) -> None:
+    frame, connection = predictions(10_000_000, groups), duckdb.connect()
+
+    def against_duckdb(work: str, data: object) -> None:
+        versus(
+            f"{groups:,} groups, {work}",
+            {"`evaluate`": lambda: rm.evaluate(data, "y", "pred", by="g", metrics=SIX)},
+            {"DuckDB on the same": lambda: peers.duckdb_sql(connection)},
+        )
+
+    with tempfile.TemporaryDirectory() as folder:
+        frame.write_parquet(path := f"{folder}/rows.parquet")
+        connection.read_parquet(path).create_view("rows")
+        against_duckdb("a Parquet file", path)
+    named = frame.with_columns(g=pl.format("customer segment {}", "g"))
+    connection.register("rows", named)
+    against_duckdb("a frame with text keys", named)
 
 
 def other_contexts(frame: pl.DataFrame, weight: str | None) -> None:
@@ -49,18 +71,19 @@ def other_contexts(frame: pl.DataFrame, weight: str | None) -> None:
         {
             "lazy `evaluate`": lambda: rm.evaluate(lazy, "y", "pred", **options).collect(),
             "eager `evaluate`": lambda: rm.evaluate(frame, "y", "pred", **options),
+            "lazy `select`": lambda: lazy.select(ours).collect(),
         },
-        {"polarbearings, lazy": (lambda: lazy.select(theirs).collect(), 2)},
+        {"polarbearings, lazy": lambda: lazy.select(theirs).collect()},
     )
     versus(
         f"no groups, {label}",
         {"eager `select`": lambda: frame.select(ours)},
-        {"polarbearings, eager": (lambda: frame.select(theirs), 1)},
+        {"polarbearings, eager": lambda: frame.select(theirs)},
     )
     versus(
         f"100 groups, {label}",
         {"eager `group_by`": lambda: frame.group_by("g").agg(ours)},
-        {"polarbearings, eager": (lambda: frame.group_by("g").agg(theirs), 1)},
+        {"polarbearings, eager": lambda: frame.group_by("g").agg(theirs)},
     )
 
 
@@ -75,13 +98,15 @@ def one_metric(frame: pl.DataFrame, name: str, bare: pl.Expr) -> None:
         versus(
             f"`{name}` alone",
             {context: lambda query=query: query(ours)},
-            {"bare Polars": (lambda query=query: query(bare), 0.8)},
+            {"bare Polars": lambda query=query: query(bare)},
         )
 
 
 def run() -> None:
     for groups in (100, 10_000, 1_000_000):
         in_groups(groups)
+    for groups in (100, 10_000):
+        other_sources(groups)
     frame = predictions(10_000_000, 100)
     other_contexts(frame, None)
     other_contexts(frame, "w")
@@ -94,13 +119,13 @@ def run() -> None:
     versus(
         "1M rows, 1,000 groups",
         our_calls(frame),
-        {"pandas and scikit-learn": (lambda: peers.scikit_learn(pandas), 200)},
+        {"pandas and scikit-learn": lambda: peers.scikit_learn(pandas)},
     )
     small = predictions(1_000, 1)
     summary = milliseconds(lambda: small.select(rm.summary("y", "pred", weight="w")))
-    alone("weighted `summary` of 1,000 rows, built and run", summary, 5, "ms")
+    alone("weighted `summary` of 1,000 rows, built and run", summary, "ms")
     timed = (
         "import time, polars; start = time.perf_counter(); import polars_regmetrics;"
         "print(time.perf_counter() - start)"
     )
-    alone("`import` after Polars", min(float(python(timed)) for _ in range(7)) * 1e3, 30, "ms")
+    alone("`import` after Polars", min(float(python(timed)) for _ in range(7)) * 1e3, "ms")

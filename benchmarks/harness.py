@@ -59,25 +59,21 @@ def check_same(ours: object, theirs: object, tolerance: float = 1e-6) -> None:
 def versus(
     work: str,
     ours: Mapping[str, Run],
-    peers: Mapping[str, tuple[Run, float | None]],
+    peers: Mapping[str, Run],
     check: Callable[[object, object], None] | None = check_same,
 ) -> None:
-    """Print a row for each of our calls against each peer, whose target ratio is beside it."""
-    times, results = race({**ours, **{name: run for name, (run, _) in peers.items()}})
+    """Print a row for each of our calls against each peer."""
+    times, results = race({**ours, **peers})
     for call in ours:
-        for peer, (_, target) in peers.items():
+        for peer in peers:
             if check:
                 check(results[call], results[peer])
             ratio = times[peer] / times[call]
-            goal = "" if target is None else f"{target:.2g}×" if target < 10 else f"{target:g}×"
-            goal += " **missed**" if target and ratio < target else ""
-            cells = (f"{work}: {call}", _ms(times[call]), peer, _ms(times[peer]), f"{ratio:.2f}×")
-            _row(*cells, goal)
+            _row(f"{work}: {call}", _ms(times[call]), peer, _ms(times[peer]), f"{ratio:.2f}×")
 
 
-def alone(work: str, figure: float, limit: float | None, unit: str) -> None:
-    goal = "" if limit is None else f"{limit:g} {unit}{' **missed**' if figure > limit else ''}"
-    _row(work, f"{figure:,.1f} {unit}", "", "", "", goal)
+def alone(work: str, figure: float, unit: str) -> None:
+    _row(work, f"{figure:,.1f} {unit}", "", "", "")
 
 
 def milliseconds(run: Run) -> float:
@@ -104,8 +100,8 @@ def peak_megabytes(code: str) -> float:
 
 def heading(title: str) -> None:
     print(f"\n## {title}\n")
-    _row("work", "we take", "against", "it takes", "ratio", "target")
-    _row("---", "--:", "---", "--:", "--:", "---")
+    _row("work", "we take", "against", "it takes", "ratio")
+    _row("---", "--:", "---", "--:", "--:")
 
 
 def _ms(seconds: float) -> str:

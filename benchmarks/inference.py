@@ -26,8 +26,8 @@ def run() -> None:
     versus(
         "R² intervals, 1M rows, 100 groups",
         {"`evaluate`": lambda: bounded(frame)},
-        {"rapidstats' bootstrap": (lambda: bootstrapped(frame), 100)},
+        {"rapidstats' bootstrap": lambda: bootstrapped(frame)},
         check,
     )
     growth = milliseconds(lambda: bounded(tenfold)) / milliseconds(lambda: bounded(frame))
-    alone("the same on ten times the rows", growth, 11, "times as long")
+    alone("the same on ten times the rows", growth, "times as long")

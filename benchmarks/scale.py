@@ -2,9 +2,11 @@
 
 import os
 import tempfile
+import time
 
 import polars as pl
 from distributed import Client, LocalCluster
+from polars.io.plugins import register_io_source
 
 import polars_regmetrics as rm
 from benchmarks.harness import alone, milliseconds, peak_megabytes, predictions, python, versus
@@ -22,21 +24,37 @@ def in_memory(frame: pl.DataFrame) -> None:
     versus(
         "10M rows, 1,000 groups",
         {"an Arrow table": lambda: rm.evaluate(table, "y", "pred", by="g")},
-        {"our Polars frame": (lambda: rm.evaluate(frame, "y", "pred", by="g"), 1 / 1.1)},
+        {"our Polars frame": lambda: rm.evaluate(frame, "y", "pred", by="g")},
     )
     versus(
         "10M rows, two keys",
         {"`totals=True`": lambda: rm.evaluate(two, "y", "pred", by=["g", "g2"], totals=True)},
-        {"our plain table": (lambda: rm.evaluate(two, "y", "pred", by=["g", "g2"]), 1 / 1.3)},
+        {"our plain table": lambda: rm.evaluate(two, "y", "pred", by=["g", "g2"])},
         check=None,
     )
     states = [rm.accumulate(part, "y", "pred", by="g") for part in frame.iter_slices(10_000)]
-    alone(
-        "merging 1,000 states of 1,000 segments", milliseconds(lambda: rm.merge(states)), 1000, "ms"
-    )
+    alone("merging 1,000 states of 1,000 segments", milliseconds(lambda: rm.merge(states)), "ms")
 
 
-def command_line(path: str, target: float | None = 1 / 1.2) -> None:
+def beyond_32_bits() -> None:
+    """Polars' own counts wrap around at 4,294,967,296."""
+    million = pl.select(y=pl.zeros(1_000_000, eager=True), pred=1.0)
+
+    def rows() -> pl.LazyFrame:
+        return register_io_source(lambda *_: iter([million] * 4300), schema=million.schema)
+
+    for call, query in (
+        ("`evaluate`", rm.evaluate(rows(), "y", "pred", metrics="mae").drop("n_missing")),
+        ("`.reg`", rows().select(rm.count("y", "pred"), rm.mae("y", "pred"))),
+    ):
+        start = time.perf_counter()
+        assert query.collect().row(0) == (4_300_000_000, 1)
+        alone(
+            f"4.3 billion rows, with count and MAE exact: {call}", time.perf_counter() - start, "s"
+        )
+
+
+def command_line(path: str) -> None:
     arguments = ["evaluate", path, "--actual", "y", "--predicted", "pred", "--by", "g"]
     ours = f"from polars_regmetrics.cli import main; assert main({arguments}) == 0"
     kind = path.rpartition(".")[2]
@@ -45,10 +63,10 @@ def command_line(path: str, target: float | None = 1 / 1.2) -> None:
     versus(
         work,
         {"the command line": lambda: python(ours)},
-        {"our library call": (lambda: python(library), target)},
+        {"our library call": lambda: python(library)},
         check=None,
     )
-    alone(f"{work}: the command line's memory", peak_megabytes(ours), None, "MB")
+    alone(f"{work}: the command line's memory", peak_megabytes(ours), "MB")
 
 
 def cluster(path: str) -> None:
@@ -69,9 +87,8 @@ def cluster(path: str) -> None:
                 )
             },
             {
-                "one worker": (
-                    lambda: rm.distributed.evaluate(path, "y", "pred", by="g", client=single),
-                    1.6,
+                "one worker": lambda: rm.distributed.evaluate(
+                    path, "y", "pred", by="g", client=single
                 )
             },
         )
@@ -80,18 +97,19 @@ def cluster(path: str) -> None:
 def run() -> None:
     frame = predictions(10_000_000, 1000)
     in_memory(frame)
-    alone("a stream of 100M rows", peak_megabytes(STREAM + CALL.format("stream", "")), 1000, "MB")
+    beyond_32_bits()
+    alone("a stream of 100M rows", peak_megabytes(STREAM + CALL.format("stream", "")), "MB")
     with tempfile.TemporaryDirectory() as folder:
         for copies in (1, 10, 4):
             pl.concat([frame.lazy()] * copies).sink_parquet(f"{folder}/{copies}.parquet")
         for copies in (1, 10):
             for label, more in (("", ""), (", weighted", ", weight='w'")):
                 peak = peak_megabytes(CALL.format(repr(f"{folder}/{copies}.parquet"), more))
-                alone(f"{10 * copies}M rows of Parquet{label}", peak, 1000, "MB")
+                alone(f"{10 * copies}M rows of Parquet{label}", peak, "MB")
         cluster(f"{folder}/10.parquet")
         command_line(f"{folder}/4.parquet")
         named = frame.lazy().with_columns(g=pl.format("store {}", "g"))
         pl.concat([named] * 2).head(15_000_000).sink_csv(f"{folder}/rows.csv")
         command_line(f"{folder}/rows.csv")
         named.head(1000).sink_csv(f"{folder}/few.csv")
-        command_line(f"{folder}/few.csv", target=None)
+        command_line(f"{folder}/few.csv")

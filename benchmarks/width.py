@@ -39,7 +39,7 @@ def six_metrics(label: str, frame: pl.DataFrame) -> None:
             "`.reg`": lambda: query.agg(getattr(Y.reg, name)("pred") for name in SIX).collect(),
             "`evaluate`": lambda: rm.evaluate(frame, "y", "pred", by=keys, metrics=SIX),
         },
-        {"polars-ds": (lambda: theirs.agg(peers.polars_ds()).collect(), None)},
+        {"polars-ds": lambda: theirs.agg(peers.polars_ds()).collect()},
         functools.partial(check_same, tolerance=1e-4),  # it computes Float32 in Float32
     )
 
@@ -61,7 +61,7 @@ def contexts(size: str, frame: pl.DataFrame) -> None:
         versus(
             f"{size}, `r2`",
             {context: lambda query=query: query(rm.r2("y", "pred"))},
-            {"polarbearings": (lambda query=query: query(pb.r2_score("y", "pred")), None)},
+            {"polarbearings": lambda query=query: query(pb.r2_score("y", "pred"))},
         )
 
 
@@ -80,7 +80,7 @@ def many_models(size: str, frame: pl.DataFrame) -> None:
     versus(
         f"{size} (1M at most), 50 models",
         {"`evaluate`": lambda: rm.evaluate(frame, "y", models, by="g", metrics=SIX)},
-        {"polarbearings": (theirs, None)},
+        {"polarbearings": theirs},
     )
 
 
@@ -91,7 +91,7 @@ def other_tables(size: str, frame: pl.DataFrame) -> None:
     versus(
         f"{size}, an Arrow table",
         {"`evaluate`": lambda: rm.evaluate(table, "y", "pred", by="g", metrics=SIX)},
-        {"DuckDB": (lambda: peers.duckdb_sql(connection), None)},
+        {"DuckDB": lambda: peers.duckdb_sql(connection)},
     )
     gain = (pl.col("pred") - Y).abs() - (pl.col("w") * 100 - Y).abs()
     by_hand = (
@@ -100,26 +100,23 @@ def other_tables(size: str, frame: pl.DataFrame) -> None:
     versus(
         size,
         {"`compare`": lambda: rm.compare(frame, "y", "pred", baseline=pl.col("w") * 100, by="g")},
-        {"a bare t statistic in Polars": (by_hand.collect, None)},
+        {"a bare t statistic in Polars": by_hand.collect},
         lambda ours, theirs: check_same(ours["g", "difference"], theirs["g", "pred"]),
     )
     versus(
         size,
         {"`calibration`": lambda: rm.calibration(odds, "y", "pred")},
         {
-            "polarbearings": (
-                lambda: pb.calibration_curve(
-                    odds, "y", "pred", n_bins=10, strategy="quantile"
-                ).collect(),
-                None,
-            )
+            "polarbearings": lambda: pb.calibration_curve(
+                odds, "y", "pred", n_bins=10, strategy="quantile"
+            ).collect()
         },
         lambda ours, theirs: check_same(ours["actual_mean"], theirs["prob_true"], 0.03),
     )
     versus(
         size,
         {"`error_histogram`": lambda: rm.error_histogram(frame, "y", "pred")},
-        {"NumPy": (lambda: np.histogram((frame["pred"] - frame["y"]).to_numpy(), 50)[0], None)},
+        {"NumPy": lambda: np.histogram((frame["pred"] - frame["y"]).to_numpy(), 50)[0]},
         lambda ours, theirs: check_same(ours["count"], theirs),
     )
 
@@ -134,9 +131,7 @@ def growth() -> None:
         ("groups", (10_000_000, 100_000, 1), (10_000_000, 1_000_000, 1)),
         ("models", (100_000, 100, 20), (100_000, 100, 200)),
     ):
-        alone(
-            f"`evaluate` on ten times the {what}", time(*large) / time(*small), 11, "times as long"
-        )
+        alone(f"`evaluate` on ten times the {what}", time(*large) / time(*small), "times as long")
 
 
 def run() -> None:

@@ -129,9 +129,8 @@ class Header(NamedTuple):
             ):
                 named = f" {own['name']!r}" if own["name"] else ""
                 raise ValueError(
-                    f"the states differ in how {role}{named} is computed;"
-                    " use the same expression for both, or, if they mean the same, add it to the data"
-                    " as a column"
+                    f"the states differ in how {role}{named} is computed; use one expression for"
+                    " both, or if they mean the same, add it as a column first"
                 )
         keys = {key: kind or other.keys[key] for key, kind in self.keys.items()}
         return self._replace(inputs=inputs, keys=keys)
