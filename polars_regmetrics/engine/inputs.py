@@ -56,7 +56,7 @@ class Inputs:
     def expand(self, value: object, role: str) -> list[Column]:
         """Each column that a value stands for."""
         if isinstance(value, str):
-            self._check_present(value, role)
+            check_present(value, self.schema, role)
             return [Column(value, column_named(value))]
         column = to_expr(value, role)
         if not isinstance(value, pl.Expr):
@@ -64,7 +64,7 @@ class Inputs:
                 raise TypeError(f"{role} takes column names or expressions, not {value!r}")
             return [Column(str(value), column)]
         for name in column.meta.root_names():
-            self._check_present(name, role)
+            check_present(name, self.schema, role)
         names = self._source.select(column).collect_schema().names()
         if not names:
             raise ValueError(f"{role} matches no column; the data has {self.schema.names()}")
@@ -129,11 +129,12 @@ class Inputs:
             "rename the key with .alias(), or give metrics as a mapping from name to metric",
         )
 
-    def _check_present(self, name: str, role: str) -> None:
-        if name not in self.schema:
-            raise MissingColumnError(
-                f"{role} column {name!r} is not in the data; {suggestion(name, self.schema)}"
-            )
+
+def check_present(name: str, schema: pl.Schema, role: str) -> None:
+    if name not in schema:
+        raise MissingColumnError(
+            f"{role} column {name!r} is not in the data; {suggestion(name, schema)}"
+        )
 
 
 def _names_in(values: Iterable[object]) -> set[str] | None:

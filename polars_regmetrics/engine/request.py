@@ -47,10 +47,12 @@ class Request(Inputs):
         self.described: dict[str, Column] = {}
         """Each numeric input, under a description such as "the weight"."""
         self._further: dict[object, str] = {}
-        self.actual = self._add("the actual", self.one(actual, "actual"), "actual")
-        self.weight = None
+        column = self.one(actual, "actual")
+        self.actual_name, self.actual = column.name, self._add("the actual", column, "actual")
+        self.weight_name, self.weight = None, None
         if weight is not None:
-            self.weight = self._add("the weight", self.one(weight, "weight"), "weight")
+            column = self.one(weight, "weight")
+            self.weight_name, self.weight = column.name, self._add("the weight", column, "weight")
         self.models = [m for name, prediction in given for m in self._models(name, prediction)]
         names = [model.name for model in self.models]
         if not names:

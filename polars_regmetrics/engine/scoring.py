@@ -7,12 +7,13 @@ from typing import Literal, TypeAlias, get_args
 import polars as pl
 
 from polars_regmetrics.checks import check_choice, check_whole, suggestion
-from polars_regmetrics.columns import IntoColumn
+from polars_regmetrics.columns import IntoColumn, as_list
 from polars_regmetrics.engine.inputs import IntoKeys
 from polars_regmetrics.engine.plan import Model, Plan, Subject
 from polars_regmetrics.engine.request import IntoModels, Request, predictions_in
 from polars_regmetrics.engine.segments import SegmentStatistics
 from polars_regmetrics.formula.metric_set import IntoMetrics, resolve_metrics
+from polars_regmetrics.formula.prediction import Part
 from polars_regmetrics.metrics.descriptive import count
 from polars_regmetrics.sources import Data
 
@@ -57,9 +58,13 @@ class Scoring:
         }
         self.recipes = {name: metric.recipe for name, metric in self.metrics.items()}
         self.rows = rows
-        columns = [column for recipe in self.recipes.values() for column in recipe.columns]
+        columns: list[object] = [c for recipe in self.recipes.values() for c in recipe.columns]
         columns += (sizes or {}).values()
+        reads_size = any(isinstance(c, Part) and c.name == "size" for c in columns)
+        columns += as_list(shared)
         self.request = request = Request(data, actual, predicted, by, weight, [*columns, *further])
+        if shared is not None and reads_size:
+            sizes = dict.fromkeys(request.labels.models, shared)
         if sizes is not None:
             self._add_sizes(sizes)
         for name, metric in self.metrics.items():

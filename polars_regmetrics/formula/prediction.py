@@ -42,7 +42,7 @@ class Part(NamedTuple):
         if self.name == "size":
             return ValueError(
                 f"{metric} needs n_features, and {model} has none;"
-                f" pass n_features=..., or give the model as {advice}"
+                f" give the model as {advice}, or pass n_features=... to a table or built-in metric"
             )
         return ValueError(
             f"{metric} needs the part {self.name!r}, and {model} has none;"

@@ -5,6 +5,7 @@ from typing import overload
 
 import polars as pl
 
+from polars_regmetrics.engine.inputs import check_present
 from polars_regmetrics.selection.model import LinearModel
 from polars_regmetrics.sources import Data, EagerData, scan
 
@@ -57,7 +58,10 @@ class StepwiseFit:
     def predict(self, data: Data, name: str = "predicted") -> pl.DataFrame | pl.LazyFrame:
         """The data with `expr()` as a further column. It finds each row's segment only once."""
         frame = scan(data)
-        if name in frame.collect_schema():
+        schema = frame.collect_schema()
+        for column in self.expr().meta.root_names():
+            check_present(column, schema, "the model's")
+        if name in schema:
             raise ValueError(f"the data already has a column {name!r}; pass another name")
         frame = frame.with_columns(self._model.segment().alias("\0segment"))
         frame = frame.with_columns(self._model.prediction(pl.col("\0segment")).alias(name))

@@ -11,13 +11,7 @@ from polars_regmetrics.engine.statistics import Kind, Statistic
 from polars_regmetrics.formula.recipe import Record, run
 from polars_regmetrics.formula.sample import Sample
 from polars_regmetrics.states import fingerprint
-from polars_regmetrics.states.header import (
-    FORMAT,
-    Header,
-    StoredInput,
-    StoredMetric,
-    changed_formula,
-)
+from polars_regmetrics.states.header import FORMAT, Header, StoredMetric, changed_formula
 from polars_regmetrics.states.layout import Layout, StoredStatistic
 
 
@@ -59,14 +53,10 @@ _KINDS: dict[str, Kind] = {"min": "min", "max": "max", "comoment": "comoment"}
 def upgraded(old: dict[str, Any], columns: Collection[str]) -> Header:
     """The format 2 header for a state with these columns. Its statistics keep their names."""
     inputs = {
-        role: StoredInput(name=old[field], fingerprint=None, texts=None)
-        for role, field in (("the actual", "actual"), ("the weight", "weight"))
-        if old[field] is not None
+        f"the size of {model!r}": fingerprint.of_input(pl.lit(size), pl.Schema())
+        for model, size in (old["n_features"] or {}).items()
+        if isinstance(size, int)
     }
-    for model, size in (old["n_features"] or {}).items():
-        if isinstance(size, int):
-            described = fingerprint.of_input(pl.lit(size), pl.Schema())
-            inputs[f"the size of {model!r}"] = StoredInput(name=None, **described)
     metrics = {}
     for column, metric in old["metrics"].items():
         pattern = re.compile(re.escape(column) + r":(count|invalid|\d+\.\w+)")
@@ -82,8 +72,8 @@ def upgraded(old: dict[str, Any], columns: Collection[str]) -> Header:
             fingerprint=None,
             statistics=statistics,
         )
-    keys = dict.fromkeys(old["keys"])
-    return Header(FORMAT, keys, old["models"], old["several"], old["rows"], inputs, metrics)
+    same = {field: old[field] for field in ("actual", "weight", "models", "several", "rows")}
+    return Header(FORMAT, dict.fromkeys(old["keys"]), inputs=inputs, metrics=metrics, **same)
 
 
 def identify(header: Header, column: str, current: Layout) -> dict[str, StoredStatistic]:

@@ -16,11 +16,6 @@ FORMAT = 2
 MARK = "regmetrics "
 
 
-class StoredInput(InputPrint):
-    name: str | None
-    """Given where states must agree in it."""
-
-
 class StoredMetric(TypedDict):
     name: str
     custom: bool
@@ -35,27 +30,29 @@ class Header(NamedTuple):
 
     format: int
     keys: dict[str, str | None]
-    """Each key, with "integer" or "date" if it is one: pandas turns those into other types."""
+    """Each key, with its type if pandas or a folder's name could turn it into another."""
+    actual: str
+    weight: str | None
     models: list[str]
     several: bool
     rows: str
-    inputs: dict[str, StoredInput]
+    inputs: dict[str, InputPrint]
+    """By role, such as "the weight". Format 1 describes none."""
     metrics: dict[str, StoredMetric]
 
     @classmethod
     def of(cls, scoring: Scoring, layouts: dict[str, Layout]) -> Self:
         request = scoring.request
-        dtypes = {name: request.dtype(source) for name, source in request.key_columns}
-        keys = {
-            name: "integer" if dtype.is_integer() else "date" if dtype == pl.Date else None
-            for name, dtype in dtypes.items()
-        }
+        keys = {name: _type_of_key(request.dtype(source)) for name, source in request.key_columns}
         inputs = {
-            role: StoredInput(
-                name=name if role in ("the actual", "the weight") else None,
-                **fingerprint.of_input(source, request.schema),
-            )
-            for role, (name, source) in request.described.items()
+            role: fingerprint.of_input(column.source, request.schema)
+            for role, column in request.described.items()
+        }
+        # A key that is a column or a constant is a label, whatever the other states computed.
+        inputs |= {
+            f"the key {name!r}": fingerprint.of_input(source, request.schema, is_key=True)
+            for name, source in request.key_columns
+            if source.meta.root_names() and not source.meta.is_column_selection(allow_aliasing=True)
         }
         metrics = {
             column: StoredMetric(
@@ -67,12 +64,9 @@ class Header(NamedTuple):
             )
             for column, metric in scoring.metrics.items()
         }
-        labels = request.labels
-        return cls(FORMAT, keys, labels.models, labels.several, scoring.rows, inputs, metrics)
-
-    @property
-    def weight(self) -> str | None:
-        return self.inputs["the weight"]["name"] if "the weight" in self.inputs else None
+        names = (request.actual_name, request.weight_name)
+        _, models, several = request.labels
+        return cls(FORMAT, keys, *names, models, several, scoring.rows, inputs, metrics)
 
     @property
     def statistics(self) -> dict[str, StoredStatistic]:
@@ -110,30 +104,40 @@ class Header(NamedTuple):
             check(field, sorted(getattr(self, field)), sorted(getattr(other, field)))
         check("weighting", self.weight, other.weight)
         check("having a model column", self.several, other.several)
+        check("the actual", self.actual, other.actual)
         check("rows", self.rows, other.rows)
-        for column, metric in self.metrics.items():
-            settings = (
-                {field: m[field] for field in ("name", "custom", "options")}
-                for m in (metric, other.metrics[column])
-            )
-            check(f"the metric or options of {column!r}", *settings)
-        inputs = other.inputs | self.inputs
-        for role in self.inputs.keys() & other.inputs.keys():
-            own, theirs = self.inputs[role], other.inputs[role]
-            check(role, own["name"], theirs["name"])
-            if own["texts"] is None:
-                inputs[role] = theirs
-            elif theirs["texts"] is not None and (
-                own["texts"] != theirs["texts"]
-                or not fingerprint.same(own["fingerprint"], theirs["fingerprint"])
-            ):
-                named = f" {own['name']!r}" if own["name"] else ""
-                raise ValueError(
-                    f"the states differ in how {role}{named} is computed; use one expression for"
-                    " both, or if they mean the same, add it as a column first"
-                )
+        metrics: dict[str, StoredMetric] = {}
+        for column, own in self.metrics.items():
+            theirs = other.metrics[column]
+            check(f"the metric of {column!r}", *((m["name"], m["custom"]) for m in (own, theirs)))
+            # A formula may have gained an option. The statistics show whether that matters.
+            options = theirs["options"] | own["options"]
+            for option, value in theirs["options"].items():
+                check(f"the options of {column!r}", {option: options[option]}, {option: value})
+            metrics[column] = {**own, "options": options}
+        for role in sorted(self.inputs.keys() & other.inputs.keys()):
+            _check_same_input(role, self.inputs[role], other.inputs[role])
         keys = {key: kind or other.keys[key] for key, kind in self.keys.items()}
-        return self._replace(inputs=inputs, keys=keys)
+        return self._replace(keys=keys, inputs=other.inputs | self.inputs, metrics=metrics)
+
+
+def _check_same_input(role: str, a: InputPrint, b: InputPrint) -> None:
+    if a["columns"] != b["columns"]:
+        raise ValueError(
+            f"the states differ in the columns of {role}: {a['columns']} and {b['columns']};"
+            " if they mean the same, rename them in the data before you accumulate"
+        )
+    if a["texts"] != b["texts"] or not fingerprint.same(a["fingerprint"], b["fingerprint"]):
+        source = f" from {', '.join(map(repr, a['columns']))}" if a["columns"] else ""
+        raise ValueError(
+            f"the states differ in how {role} is computed{source};"
+            " accumulate all of them with the same expression"
+        )
+
+
+def _type_of_key(dtype: pl.DataType) -> str | None:
+    names = {pl.Date(): "date", pl.Boolean(): "boolean"}
+    return "integer" if dtype.is_integer() else names.get(dtype)
 
 
 def changed_formula(name: str, how: str) -> ValueError:

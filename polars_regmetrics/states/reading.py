@@ -72,17 +72,18 @@ def _parts(frame: pl.DataFrame) -> Iterator[_Part]:
                 f"the state has format {version}, and this release reads formats up to"
                 f" {FORMAT}; upgrade polars-regmetrics"
             )
-        if version == 1:  # it marked no rows, so it has all that are left
-            yield _Part(format1.upgraded(fields[mark], frame.columns), frame, True)
-            frame = frame.clear()
+        if version == 1:  # it marked no rows, but its counts are never null
+            header = format1.upgraded(fields[mark], frame.columns)
+            counts = [name for name, s in header.statistics.items() if s["kind"] == "count"]
+            own = frame[counts[0]].is_not_null() if counts else frame["count"].is_not_null()
         else:
-            own = frame[mark].is_not_null()
-            yield _Part(Header(**fields[mark]), frame.filter(own), False)
-            frame = frame.filter(~own)
+            header, own = Header(**fields[mark]), frame[mark].is_not_null()
+        yield _Part(header, frame.filter(own), version == 1)
+        frame = frame.filter(~own)
     if frame.height:
         raise ValueError(
-            f"{frame.height:,} rows of the state are null in its header column {MARK}{{...}};"
-            " pass the states as a list rather than stacking them"
+            f"{frame.height:,} rows of the state have lost their statistics, as when unlike files"
+            " are read as one table; pass the folder itself, or a list of the states"
         )
 
 
@@ -111,21 +112,27 @@ def _decoded(part: _Part, header: Header, columns: dict[str, str]) -> pl.DataFra
 
 
 def _as_accumulated(key: pl.Series, kind: str | None) -> pl.Series:
-    """Undo what pandas does to a key: it has no dates, and no integers beside a null."""
-    if kind == "integer" and key.dtype.is_float():
-        restored = key.cast(pl.Int64, strict=False)
-    elif kind == "date" and key.dtype == pl.Datetime:
-        restored = key.cast(pl.Date)
-    else:
-        return key
-    return restored if restored.cast(key.dtype).equals(key) else key
+    """pandas has no dates, and no integers beside a null. A folder's name has only text."""
+    found = key
+    if kind == "boolean" and key.dtype == pl.String:
+        found = key.str.to_lowercase().replace_strict({"true": True, "false": False}, default=None)
+    elif kind == "date" and key.dtype == pl.String:
+        found = key.str.replace(r" 00:00:00[.0]*$", "").str.to_date("%F", strict=False)
+    elif (kind == "date" and key.dtype == pl.Datetime) or (
+        kind == "integer" and key.dtype.is_float()
+    ):
+        found = key.cast(pl.Date if kind == "date" else pl.Int64, strict=False)
+        return found if found.cast(key.dtype).equals(key) else key
+    return found if found.null_count() == key.null_count() else key
 
 
 def _stack(frames: list[pl.DataFrame], header: Header) -> pl.DataFrame:
     filled = [frame for frame in frames if frame.height] or frames[:1]
     for key in header.keys:
         if len(kinds := {_kind(frame.schema[key]) for frame in filled} - {"Null"}) > 1:
-            raise ValueError(f"the states differ in the type of key {key!r}: {sorted(kinds)}")
+            raise ValueError(
+                f"the states differ in the type of key {key!r}: {sorted(kinds)}; cast it to one"
+            )
     as_text = [
         column_named(name).cast(pl.String)
         for name in filled[0].columns

@@ -369,3 +369,5 @@ def test_a_category_predicts_without_segments():
     fit, right = rm.stepwise(data, "y", ["c"]), close_to([1.5, 1.5, 11.5, 11.5, 21.5, 21.5])
     assert fit.predict(data)["predicted"].to_list() == right
     assert data.select(fit.expr())["predicted"].to_list() == right
+    with pytest.raises(ValueError, match="the model's column 'c' is not in the data"):
+        fit.predict(data.drop("c"))

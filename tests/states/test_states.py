@@ -172,6 +172,6 @@ def test_a_folder_of_unlike_states_says_how_they_differ(tmp_path, read):
 
 
 def test_keys_may_come_from_hive_folders(tmp_path):
-    saved = state(clean())
-    pq.write_to_dataset(saved.to_arrow(), tmp_path, partition_cols=["h"])
+    saved = state(clean(), by=["h", "event", pl.col("h").cast(pl.Date).alias("date")])
+    saved.to_pandas().to_parquet(tmp_path, partition_cols=["h", "event", "date"])
     assert_same(rm.finalize(tmp_path), rm.finalize(saved))

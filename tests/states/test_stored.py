@@ -1,10 +1,12 @@
 """Files that released versions wrote from `stored/rows.parquet`. Never write them again."""
 
 import math
+import shutil
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+import pyarrow.dataset
 import pytest
 
 import polars_regmetrics as rm
@@ -123,3 +125,11 @@ def test_a_built_in_formula_may_be_rewritten(version, monkeypatch):
     finally:
         _built_in_recipe.cache_clear()
     assert found == close_to(expected("r2", ROWS, "w"))
+
+
+def test_two_formats_that_were_read_as_one_table_are_refused(tmp_path):
+    shutil.copy(sample(1, None, "own-"), tmp_path / "a.parquet")
+    own_state(None).write_parquet(tmp_path / "b.parquet")
+    with pytest.raises(ValueError, match="pass the folder itself"):
+        rm.finalize(pyarrow.dataset.dataset(tmp_path))
+    assert_same(rm.finalize(tmp_path), rm.finalize([own_state(None)] * 2))
