@@ -1,0 +1,102 @@
+"""The tables of scores: `evaluate` and `compare`."""
+
+import polars_regmetrics as rm
+from tests.combinations.check_expressions import mean_squared_z, true_mean_squared_z
+from tests.combinations.registry import covers
+from tests.combinations.truth import assert_rows, complete, counted, counts, score, scores, segments
+
+# One of each way to compute: a mean, a variance, an extreme and a sort.
+METRICS = ["mae", "r2", "max_error", "median_ae"]
+MODELS = ["pred", "other"]
+WITH_PARTS = {
+    "pred": rm.Prediction("pred", sd="sd", size=1),
+    "other": rm.Prediction("other", sd="chance", size=3),
+}
+
+
+def assert_enclosed(table, value, lower, upper):
+    bounded = table.select(lower, value, upper).drop_nulls([lower, upper]).rows()
+    assert all(low <= middle <= high for low, middle, high in bounded)
+
+
+def scores_with_parts(case):
+    """The rows for `WITH_PARTS`. A null part leaves a row out only of the metric that reads it."""
+    return [
+        labels
+        | {"model": model}
+        | counts(rows, "y", *MODELS)
+        | {
+            "aic": score("aic", complete(rows, *MODELS), model=model, n_features=size),
+            "mean_squared_z": true_mean_squared_z(
+                complete(rows, *MODELS, "sd", "chance"), model, sd
+            ),
+        }
+        for labels, rows in segments(case)
+        for model, sd, size in [("pred", "sd", 1), ("other", "chance", 3)]
+    ]
+
+
+@covers("evaluate")
+def evaluate_one_model(case):
+    table = case.collected(rm.evaluate(case.data, "y", "pred", **case.options))
+    assert_rows(table, scores(case, ["mae", "rmse", "bias", "wape", "r2"]))
+
+
+@covers("evaluate")
+def evaluate_models_with_totals(case):
+    table = rm.evaluate(case.data, "y", MODELS, metrics=METRICS, totals=True, **case.options)
+    assert_rows(case.collected(table), scores(case, METRICS, MODELS, totals=True))
+
+
+@covers("evaluate", "metric", "Prediction")
+def evaluate_models_with_parts(case):
+    table = rm.evaluate(case.data, "y", WITH_PARTS, metrics=["aic", mean_squared_z], **case.options)
+    assert_rows(case.collected(table), scores_with_parts(case))
+
+
+@covers("evaluate")
+def evaluate_with_intervals(case):
+    metrics = ["r2", "median_ae", "spearman_r"]
+    table = case.collected(
+        rm.evaluate(case.data, "y", "pred", metrics=metrics, ci=0.8, **case.options)
+    )
+    assert_rows(table, scores(case, metrics))
+    for name in metrics:
+        assert_enclosed(table, name, f"{name}_lower", f"{name}_upper")
+
+
+@covers("evaluate")
+def evaluate_with_clusters(case):
+    options = {"metrics": "mae", "ci": 0.8, "cluster": ["kind", "noise"], **case.options}
+    table = case.collected(rm.evaluate(case.data, "y", "pred", **options))
+    assert_rows(table, scores(case, ["mae"]))
+    assert table["n_clusters"].to_list() == [
+        len({(row["kind"], row["noise"]) for row in counted(rows, "y", "pred")})
+        for _, rows in segments(case)
+    ]
+    assert_enclosed(table, "mae", "mae_lower", "mae_upper")
+
+
+@covers("compare")
+def compare(case):
+    metrics, expected = ["mae", "r2"], []
+    for labels, rows in segments(case, totals=True):
+        for name in metrics:
+            new, old = (score(name, complete(rows, *MODELS), model=model) for model in MODELS)
+            expected.append(
+                labels
+                | {
+                    "model": "pred",
+                    "metric": name,
+                    "count": len(counted(rows, "y", *MODELS)),
+                    "n_missing": counts(rows, "y", "pred")["n_missing"],
+                    "baseline_missing": counts(rows, "y", "other")["n_missing"],
+                    "value": new,
+                    "baseline_value": old,
+                    "difference": None if new is None else new - old,
+                }
+            )
+    options = {"baseline": "other", "metrics": metrics, "totals": True, **case.options}
+    table = case.collected(rm.compare(case.data, "y", "pred", **options))
+    assert_rows(table, expected)
+    assert_enclosed(table, "difference", "lower", "upper")
