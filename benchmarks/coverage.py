@@ -91,18 +91,6 @@ def bootstrap(sample: dict[str, np.ndarray], setting: str) -> np.ndarray:
     return np.mean(covered, axis=0)
 
 
-def false_alarms(runs: int, rows: int) -> float:
-    """The share of tables with any verdict, for two equally good models in 200 segments."""
-    rng, alarms = np.random.default_rng(rows), 0
-    for _ in range(runs):
-        y, old, new = rng.normal(size=(3, 200 * rows))
-        frame = pl.DataFrame({"g": np.arange(len(y)) // rows, "y": y, "old": old, "new": new})
-        alarms += (
-            rm.compare(frame, "y", "new", baseline="old", by="g")["verdict"] != "unclear"
-        ).any()
-    return alarms / runs
-
-
 def main() -> None:
     print(f"| errors | n | {' | '.join(METRICS)} |\n|---|--:|{'--:|' * len(METRICS)}")
     for setting in SETTINGS:
@@ -111,8 +99,6 @@ def main() -> None:
             pairs = zip(ours(sample, setting).values(), bootstrap(sample, setting), strict=True)
             cells = (f"{100 * own:.1f} ({100 * theirs:.1f})" for own, theirs in pairs)
             print(f"| {setting} | {rows:,} | {' | '.join(cells)} |", flush=True)
-    for rows in (30, 100):
-        print(f"False alarms with {rows} rows a segment: {false_alarms(1000, rows):.1%}")
 
 
 if __name__ == "__main__":

@@ -60,6 +60,7 @@ if TYPE_CHECKING:
     from polars_regmetrics.tables.cutpoints import cutpoints
     from polars_regmetrics.tables.error_histogram import error_histogram
     from polars_regmetrics.tables.evaluate import evaluate
+    from polars_regmetrics.tables.gate import GateResult, gate
 else:
     # What expressions do not need is loaded on first use, which keeps the import quick.
     _HOMES = {
@@ -70,6 +71,8 @@ else:
         "compare": "tables.compare",
         "cutpoints": "tables.cutpoints",
         "evaluate": "tables.evaluate",
+        "gate": "tables.gate",
+        "GateResult": "tables.gate",
         "error_histogram": "tables.error_histogram",
         "accumulate": "states.operations",
         "finalize": "states.operations",
@@ -90,6 +93,7 @@ else:
 # `plot` is left out, or `import *` and `help` would need its extra.
 __all__ = [
     "SUMMARY",
+    "GateResult",
     "Metric",
     "Prediction",
     "RegNamespace",
@@ -122,6 +126,7 @@ __all__ = [
     "f1",
     "finalize",
     "gamma_deviance",
+    "gate",
     "huber",
     "log_cosh",
     "log_loss",

@@ -34,4 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             message = message.partition("\n")[0]  # the rest is Polars' plan
         complain(f"error: {message}")
         return BAD_INPUT
+    except Exception as error:  # Python would exit with 1, which means a failed gate
+        complain(f"error: {type(error).__name__}: {error}")
+        return BAD_INPUT
     return status

@@ -31,7 +31,7 @@ def parser() -> argparse.ArgumentParser:
             epilog=f"example:\n  regmetrics {run.__name__} {example}",
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
-        sub.set_defaults(run=run, files=[], plot=None)
+        sub.set_defaults(run=run, files=[], plot=None, cluster=None, time=None)
         return sub
 
     evaluate = command(commands.evaluate, "sales.csv --actual y --predicted old new --by region")
@@ -57,7 +57,7 @@ def parser() -> argparse.ArgumentParser:
     compare.add_argument(
         "--baseline", required=True, metavar="COLUMN", help="the predictions to beat"
     )
-    _many(compare, "--metrics", "METRIC", f"{_METRICS_HELP} (default: mae)")
+    _many(compare, "--metrics", "METRIC", f"{_METRICS_HELP} (default: mae rmse)")
     _inference(compare, ci=0.95)
     compare.add_argument(
         "--margin",
@@ -68,7 +68,13 @@ def parser() -> argparse.ArgumentParser:
     compare.add_argument(
         "--fail-if-worse",
         action="store_true",
-        help="exit with 1 if a model is worse, is not finite or skips rows in any segment",
+        help="exit with 1 if a model is worse, skips rows or has a wild prediction",
+    )
+    compare.add_argument(
+        "--limit",
+        type=float,
+        metavar="SHARE",
+        help="also fail if a loss on all rows exceeds the baseline's by this share (default: 0.5)",
     )
 
     stepwise = command(
@@ -140,6 +146,10 @@ def _inference(sub: argparse.ArgumentParser, ci: float | None) -> None:
     sub.add_argument("--totals", action="store_true", help="add subtotals and the grand total")
     sub.add_argument("--ci", type=float, default=ci, help="a confidence level such as 0.95")
     _many(sub, "--cluster", "COLUMN", "rows that share these keys are dependent")
+    sub.add_argument(
+        "--time", metavar="COLUMN", help="dates or numbers along which errors are dependent"
+    )
+    _many(sub, "--require", "BOUND", "exit with 1 unless every segment meets these, as in wape=0.1")
 
 
 def _input(sub: argparse.ArgumentParser) -> None:

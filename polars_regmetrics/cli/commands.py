@@ -2,7 +2,7 @@
 
 import json
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import polars as pl
@@ -11,15 +11,16 @@ import polars_regmetrics as rm
 from polars_regmetrics.checks import check_distinct
 from polars_regmetrics.cli.columns import Wanted
 from polars_regmetrics.cli.delimited import Reading
-from polars_regmetrics.cli.gate import Gate
 from polars_regmetrics.cli.output import Output
 from polars_regmetrics.cli.reading import with_rows
-from polars_regmetrics.cli.terminal import progress
+from polars_regmetrics.cli.terminal import complain, progress
 from polars_regmetrics.columns import column_named
 from polars_regmetrics.formula.metric import Metric, find
 from polars_regmetrics.formula.metric_set import SIZED
 
 T = TypeVar("T")
+
+GATE_FAILED = 1
 
 
 def evaluate(args: Namespace) -> int:
@@ -37,32 +38,51 @@ def evaluate(args: Namespace) -> int:
     n_features = (
         dict(zip(args.predicted, sizes, strict=True)) if len(sizes) > 1 else next(iter(sizes), None)
     )
-    columns = [*args.predicted, *_columns_of(metrics), *(s for s in sizes if isinstance(s, str))]
+    columns = [
+        *args.predicted,
+        *_columns_of((metrics or {}).values()),
+        *(s for s in sizes if isinstance(s, str)),
+    ]
 
-    def score(rows: pl.LazyFrame) -> pl.DataFrame:
-        options = _options(args, "by", "weight", "rows", "totals", "ci", "cluster")
-        return rm.evaluate(
+    require = _bounds(args.require)
+
+    def score(rows: pl.LazyFrame) -> "tuple[pl.DataFrame, rm.GateResult | None]":
+        options = _options(args, "by", "weight", "rows", "totals", "ci", "cluster", "time")
+        table = rm.evaluate(
             rows, args.actual, _models(args), metrics=metrics, n_features=n_features, **options
         ).collect()
+        if not require:
+            return table, None
+        options = _options(args, "by", "weight", "totals")
+        return table, rm.gate(rows, args.actual, _models(args), require=require, **options)
 
-    table = _run(args, columns, score)
+    table, gate = _run(args, [*columns, *_columns_of(require)], score)
     output.deliver(table, lambda table: rm.plot.segments(table))
-    return 0
+    return _report(gate)
 
 
 def compare(args: Namespace) -> int:
     """Test in each segment whether models are better than a baseline."""
     output = Output(args)
-    metrics = _metrics(args.metrics)
+    metrics, require = _metrics(args.metrics), _bounds(args.require)
+    rules: dict[str, Any] = {"require": require}
+    rules |= {} if args.limit is None else {"limit": args.limit}
+    if (require or args.limit is not None) and not args.fail_if_worse:
+        raise ValueError("--limit and --require are rules of the gate; add --fail-if-worse")
 
-    def judge(rows: pl.LazyFrame) -> tuple[pl.DataFrame, Gate | None]:
-        options = _options(args, "baseline", "by", "weight", "cluster", "ci", "margin", "totals")
-        table = rm.compare(rows, args.actual, args.predicted, metrics=metrics, **options).collect()
-        return table, Gate(args, rows, table) if args.fail_if_worse else None
+    def judge(rows: pl.LazyFrame) -> "tuple[pl.DataFrame, rm.GateResult | None]":
+        names = ("baseline", "by", "weight", "cluster", "time", "ci", "margin", "totals")
+        options = _options(args, *names)
+        options["metrics"] = metrics
+        if not args.fail_if_worse:
+            return rm.compare(rows, args.actual, _models(args), **options).collect(), None
+        gate = rm.gate(rows, args.actual, _models(args), **options, **rules)
+        return gate.table, gate
 
-    table, gate = _run(args, [*args.predicted, args.baseline, *_columns_of(metrics)], judge)
+    further = _columns_of([*(metrics or {}).values(), *require])
+    table, gate = _run(args, [*args.predicted, args.baseline, *further], judge)
     output.deliver(table, lambda table: rm.plot.comparison(table))
-    return gate.report() if gate else 0
+    return _report(gate)
 
 
 def stepwise(args: Namespace) -> int:
@@ -126,7 +146,7 @@ def demo(args: Namespace) -> int:
             by="carrier",
             metrics="r2",
             ci=0.95,
-            cluster="date",
+            time="date",
             totals=True,
         )
         return rm.plot.segments(bounded)
@@ -144,7 +164,7 @@ def _run(
     more = more or Wanted()
     wanted = more._replace(
         numbers=[args.actual, *numbers, *([args.weight] if args.weight else [])],
-        keys=[*more.keys, *(args.by or ()), *(getattr(args, "cluster", None) or ())],
+        keys=[*more.keys, *(args.by or ()), *(args.cluster or ()), *filter(None, [args.time])],
     )
     reading = Reading(*(getattr(args, name) for name in Reading._fields))
     with progress("Working"):
@@ -184,14 +204,36 @@ def _metrics(entries: Sequence[str] | None, percent: bool = False) -> dict[str, 
     return chosen
 
 
-def _columns_of(metrics: dict[str, Metric[...]] | None) -> list[str]:
+def _columns_of(metrics: Iterable[Metric[...]]) -> list[str]:
     """The columns that the metrics' options name."""
-    return [
-        c
-        for metric in (metrics or {}).values()
-        for c in metric.recipe.columns
-        if isinstance(c, str)
-    ]
+    return [c for metric in metrics for c in metric.recipe.columns if isinstance(c, str)]
+
+
+def _bounds(entries: Sequence[str] | None) -> dict[Any, Any]:
+    """`wape=0.1`, `count=30..inf` or `within:tolerance=5=0.9`, as the library's `require`."""
+    bounds = {}
+    for entry in entries or ():
+        name, _, bound = entry.rpartition("=")
+        try:
+            ends = tuple(map(float, bound.split(".."))) if name else ()
+        except ValueError:
+            ends = ()
+        if len(ends) not in (1, 2):
+            raise ValueError(f"write a bound like wape=0.1 or bias=-1..2, not {entry!r}")
+        (metric,) = (_metrics([name]) or {}).values()
+        bounds[metric] = ends if len(ends) == 2 else ends[0]
+    return bounds
+
+
+def _report(gate: "rm.GateResult | None") -> int:
+    if gate is None:
+        return 0
+    for failure in gate.failures:
+        complain(f"gate failed: {failure}")
+    untested = gate.table["verdict"].null_count() if "q_value" in gate.table.columns else 0
+    if untested and gate.passed:
+        complain(f"gate passed, but {untested:,} rows of the table allow no test; see their note")
+    return 0 if gate.passed else GATE_FAILED
 
 
 def _value(text: str) -> Any:

@@ -1,5 +1,6 @@
 """The columns that a call names: checked, and selected under names of our own."""
 
+import functools
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
@@ -16,7 +17,7 @@ from polars_regmetrics.columns import (
     to_expr,
 )
 from polars_regmetrics.engine.frames import within
-from polars_regmetrics.sources import Data, is_in_memory, scan
+from polars_regmetrics.sources import Data, can_reread, is_in_memory, scan
 
 IntoKeys: TypeAlias = str | pl.Expr | Sequence[str | pl.Expr] | None
 
@@ -60,7 +61,7 @@ class Inputs:
             return [Column(value, column_named(value))]
         column = to_expr(value, role)
         if not isinstance(value, pl.Expr):
-            if role in ("by", "cluster", "feature"):
+            if role in ("by", "cluster", "time", "feature"):
                 raise TypeError(f"{role} takes column names or expressions, not {value!r}")
             return [Column(str(value), column)]
         for name in column.meta.root_names():
@@ -117,7 +118,20 @@ class Inputs:
     def frame(self, *, reread: bool = False) -> pl.LazyFrame:
         """The selected columns; with `reread`, in a form that a plan may use more than once."""
         frame = self._source.with_columns(**self._selected).select(*self._selected)
-        return self.hold(frame) if reread else frame
+        return self.hold(frame) if reread and not self.can_reread else frame
+
+    @functools.cached_property
+    def can_reread(self) -> bool:
+        return self.is_in_memory or can_reread(self._source)
+
+    def settle(self, small: pl.LazyFrame) -> pl.LazyFrame:
+        """Compute a small frame in a query of its own, so that the next can read the rows anew.
+
+        In one query Polars would read them once, and keep them all in memory for the second use.
+        """
+        if self.is_lazy and self.can_reread:
+            small = pl.defer(small.collect, schema=small.collect_schema())
+        return self.hold(small)
 
     def hold(self, frame: pl.LazyFrame) -> pl.LazyFrame:
         """Compute a frame once for several uses. The source may be a stream, good for one read."""

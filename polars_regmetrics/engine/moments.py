@@ -24,18 +24,19 @@ def from_rows(
     statistics: Named,
     uneven: pl.Expr | None = None,
     *,
+    also: Sequence[pl.Expr] = (),
     in_memory: bool = False,
 ) -> pl.LazyFrame:
     """The statistics of each segment, in one pass and flat memory.
 
     A streaming weighted variance loses its digits when a few rows hold nearly all the weight. So
     rows with `uneven` weights are first reduced in parts for which it is accurate, and the parts
-    are merged.
+    are merged. Only without those can the pass `also` compute other aggregations.
     """
     comoments = {name: s for name, s in statistics.items() if s.kind == "comoment"}
     simple = [_of_rows(s, in_memory).alias(n) for n, s in statistics.items() if n not in comoments]
     if uneven is None:
-        return _streamed(rows, keys, simple, comoments, in_memory)
+        return _streamed(rows, keys, [*simple, *also], comoments, in_memory)
     if keys:
         # The leading bits of the exponent: 1/16 up to 16 is one class, 16 up to 4,096 the next.
         bits = (uneven / 8).abs().reinterpret(dtype=pl.UInt64)

@@ -88,13 +88,20 @@ class Request(Inputs):
         return (self.actual, *(model.point for model in models))
 
     def measure(
-        self, plan: Plan, models: Sequence[Model], rows: pl.LazyFrame, keys: Sequence[str]
+        self,
+        plan: Plan,
+        models: Sequence[Model],
+        rows: pl.LazyFrame,
+        keys: Sequence[str],
+        also: Sequence[pl.Expr] = (),
     ) -> SegmentStatistics:
-        """Compute a plan's statistics for each segment of the rows."""
+        """Compute a plan's statistics for each segment, and `also` these aggregations."""
         has_comoment = any(s.kind == "comoment" for s in plan.statistics.values())
         uneven = plan.weight if has_comoment and self._weight_span > moments.EVEN else None
         rows = plan.with_terms(rows)
-        frame = moments.from_rows(rows, keys, plan.statistics, uneven, in_memory=self.is_in_memory)
+        frame = moments.from_rows(
+            rows, keys, plan.statistics, uneven, also=also, in_memory=self.is_in_memory
+        )
         return SegmentStatistics(
             frame, keys, plan.statistics, models, rows=rows, unmergeable=plan.unmergeable
         )

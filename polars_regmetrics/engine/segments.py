@@ -39,12 +39,15 @@ class SegmentStatistics:
         merged = moments.merged(frame, [*keys, *stacking], self.statistics)
         return replace(self, frame=merged, keys=keys)
 
-    def leave_out(self, units: pl.LazyFrame, own: Mapping[str, pl.Expr]) -> pl.LazyFrame:
+    def leave_out(
+        self, units: pl.LazyFrame, own: Mapping[str, pl.Expr], also: Mapping[str, pl.Expr]
+    ) -> pl.LazyFrame:
         """For each row of `units`, the statistics of its segment without it.
 
-        `own` gives the unit's statistics. They come along as `moments.own(name)`.
+        `own` gives the unit's statistics. They come along as `moments.own(name)`, and so do the
+        columns in `also`.
         """
-        units = units.select(*self.keys, **{moments.own(name): own[name] for name in own})
+        units = units.select(*self.keys, **{moments.own(name): own[name] for name in own}, **also)
         paired = join_on(units, self.frame, self.keys, "inner")
         return paired.with_columns(moments.without(self.statistics, own))
 

@@ -44,7 +44,7 @@ def quantile_bin(term: pl.Expr, weight: pl.Expr | None, bins: int) -> pl.Expr:
 
 def weight_below(term: pl.Expr, weight: pl.Expr) -> pl.Expr:
     """For each row, the weight of the rows with a smaller term, plus half that of its ties."""
-    running = weight.gather(term.arg_sort(nulls_last=True)).cum_sum()
+    running = weight.sort_by(term, nulls_last=True).cum_sum()
     before = running.shift(fill_value=0.0).gather(term.rank("min") - 1)
     return (before + running.gather(term.rank("max") - 1)) / 2
 

@@ -71,6 +71,8 @@ class Recipe:
         Whether a term does so without a reduction, as `actual.diff()` does.
     merges
         Whether its statistics for two sets of rows give those for both together.
+    is_mean
+        Whether it is just the mean of one term.
     is_smooth
         Whether its value follows from sums, so that rows can be taken out of it again.
     """
@@ -98,6 +100,7 @@ class Recipe:
         self.has_bare_window = not all(map(is_row_by_row, terms))
         self.is_nested = self.has_bare_window or not in_terms <= set(inputs)
         self.merges = not self.is_nested and _SORTING.isdisjoint(self.methods)
+        self.is_mean = self.methods == ["mean"] and record.value.meta.eq(record.results[0])
         self._propagates = strict and not self.is_nested
         row_terms = [t for r in record.reductions if r.method != "best_constant" for t in r.terms]
         self.is_smooth = (

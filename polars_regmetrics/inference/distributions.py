@@ -1,7 +1,6 @@
 """SciPy's distribution functions as expressions."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import polars as pl
 
@@ -10,15 +9,22 @@ def special(name: str, *arguments: float | pl.Expr) -> pl.Expr:
     """A function of `scipy.special`, for a table's few rows. Null arguments give NaN."""
 
     def apply(columns: Sequence[pl.Series]) -> pl.Series:
-        import numpy as np
         import scipy.special
 
-        function, arrays = getattr(scipy.special, name), [c.to_numpy() for c in columns]
-        positions: Any = slice(None)
-        if len(arrays) == 1:  # many segments have the same size, and these functions are slow
-            arrays[0], positions = np.unique(arrays[0], return_inverse=True)
-        values = [arrays.pop(0) if isinstance(a, pl.Expr) else a for a in arguments]
-        return pl.Series(function(*values)[positions])
+        # Many segments have the same size, and these functions are slow.
+        rows = pl.DataFrame({str(position): column for position, column in enumerate(columns)})
+        distinct = rows.unique()
+        arrays = (column.to_numpy() for column in distinct)
+        values = [next(arrays) if isinstance(a, pl.Expr) else a for a in arguments]
+        found = distinct.with_columns(value=getattr(scipy.special, name)(*values))
+        return rows.join(found, rows.columns, "left", nulls_equal=True, maintain_order="left")[
+            "value"
+        ]
 
     columns = [a.cast(pl.Float64) for a in arguments if isinstance(a, pl.Expr)]
     return pl.map_batches(columns, apply, pl.Float64, is_elementwise=True)
+
+
+def critical_t(degrees: pl.Expr, alpha: float | pl.Expr) -> pl.Expr:
+    """Student's t for a two-sided interval."""
+    return -special("stdtrit", degrees, alpha / 2)

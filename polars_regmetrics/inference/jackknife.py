@@ -1,7 +1,10 @@
-"""How a metric would change without each row, or without each cluster of rows."""
+"""How much a metric varies, from how it would change without each of its units."""
 
+import functools
 import math
+from collections import defaultdict
 from collections.abc import Sequence
+from typing import Literal, NamedTuple, TypeAlias
 
 import polars as pl
 
@@ -9,13 +12,16 @@ from polars_regmetrics.engine import moments
 from polars_regmetrics.engine.frames import join_on, reduce_by, within
 from polars_regmetrics.engine.plan import Plan, Subject
 from polars_regmetrics.engine.segments import SegmentStatistics
-from polars_regmetrics.engine.statistics import Statistic
 from polars_regmetrics.expressions.aggregates import Aggregates
-from polars_regmetrics.expressions.order import weight_below
 from polars_regmetrics.formula.metric import Metric
 from polars_regmetrics.formula.rows import Rows
 from polars_regmetrics.formula.sample import Reduction
+from polars_regmetrics.inference import periods
+from polars_regmetrics.inference.influence import InfluenceRows
 from polars_regmetrics.inference.units import Units
+
+Way: TypeAlias = Literal["rows", "clusters", "periods", "blocks of clusters"]
+"""What is left out in turn."""
 
 
 def has_replicates(metric: Metric[...]) -> bool:
@@ -25,48 +31,82 @@ def has_replicates(metric: Metric[...]) -> bool:
     return recipe.is_smooth or traits.influence is not None
 
 
-def variance_factor(metric: Metric[...], units: pl.Expr) -> pl.Expr:
-    """What turns the population variance of the replicates into that of the estimate."""
-    units = pl.when(units > 1).then(units.cast(pl.Float64))
-    return units**2 / (units - 1) if metric.traits.influence else units - 1
+class Spread(NamedTuple):
+    """How an estimate varies in each segment."""
+
+    error: pl.Expr
+    """Its standard error: null with fewer than two units, NaN if a replicate is undefined."""
+    skew: pl.Expr
+    """The skewness of the estimate."""
+    degrees: pl.Expr
+    """The standard error's degrees of freedom."""
+    n_units: pl.Expr
+    units: pl.Expr
+    """What those are: "rows", "clusters" or "periods"."""
 
 
 class Jackknife:
     """Collects what is wanted of the replicates in each segment, and then computes it.
 
-    A *replicate* is a metric's value on a segment without one of its units.
+    A *replicate* is a metric's value on a segment without one of its units. Rows as units take a
+    second pass over the data; other units come from one pass that is grouped by them.
     """
 
     def __init__(self, units: Units, keys: Sequence[str]) -> None:
         self.units, self.keys = units, keys
-        self.plan = Plan(units.request.weight)
+        self.plan = Plan(units.request.weight, will_merge=not units.are_rows)
         self._replicates: dict[str, pl.Expr] = {}
-        self._summaries: dict[str, pl.Expr] = {}
+        self._summaries: defaultdict[Way | None, dict[object, pl.Expr]] = defaultdict(dict)
+        """Aggregations over each way's replicates, and under None over the rows' own terms."""
+        self._errors: dict[str, pl.Expr] = {}
         self._derived: dict[str, pl.Expr] = {}
         self._attached: list[pl.LazyFrame] = []
+        self._counts: set[str] = set()
 
     def replicates(self, metric: Metric[...], subject: Subject) -> pl.Expr:
         """A value per unit: NaN where it is undefined, and null if none of its rows count."""
+        plan = self.plan
+        if self.is_plain_mean(subject):  # the term itself, which `spread` scales
+            record = subject.recipe.run(subject.columns(), plan.reducer(subject).reduce, plan.share)
+            return plan.rows(subject.required).keep(*record.reductions[0].terms)
         if influence := metric.traits.influence:
-            rows = _SegmentRows(self, subject)
+            rows = InfluenceRows(plan, subject, self.keys, not self.units.are_rows)
             value = rows.replicates(influence(rows))
         else:
             value = self._formula(subject)
-        has_rows = self._has_rows(self.plan.count(self.plan.rows(subject.required).counts))
+        has_rows = pl.col(moments.own(self._count(subject.required))) > 0
         return _add(
             self._replicates, "replicate", pl.when(has_rows).then(value.fill_null(math.nan))
         )
 
-    def over_units(self, aggregation: pl.Expr) -> pl.Expr:
-        """Aggregate replicates in each segment, and refer to the result."""
-        return _add(self._summaries, "summary", aggregation)
+    def is_plain_mean(self, subject: Subject) -> bool:
+        """Whether the replicates vary just as the term does, so that one pass is enough."""
+        recipe = subject.recipe
+        is_plain = recipe.is_mean and recipe.strict and recipe.merges and self.plan.weight is None
+        return is_plain and self.units.are_rows
 
-    def n_units(self, count: str) -> pl.Expr:
-        """How many units have any of the rows that this statistic counts."""
-        return self.over_units(self._has_rows(count).sum().cast(pl.Int64))
+    def spread(self, metric: Metric[...], subject: Subject, replicates: pl.Expr) -> Spread:
+        """The spread of a metric, or of a sum of several models' replicates on the same rows."""
+        units = self.units
+        if units.time is None:
+            return self._one_way(
+                metric, subject, replicates, "clusters" if units.clusters else "rows"
+            )
+        if not units.clusters:
+            return self._one_way(metric, subject, replicates, "periods")
+        ways: list[Way] = ["clusters", "periods", "blocks of clusters"]
+        return _two_way(*(self._one_way(metric, subject, replicates, way) for way in ways))
+
+    def n_units(self, required: Sequence[str], way: Way) -> pl.Expr:
+        """How many units have a row on which the required columns count."""
+        count = self._count(required)
+        if way == "rows":
+            return pl.col(count)
+        found = self._over_units(way, (pl.col(moments.own(count)) > 0).sum())
+        return found.cast(pl.Int64).fill_null(0)
 
     def per_segment(self, column: pl.Expr) -> pl.Expr:
-        """Compute a column from statistics and summaries once, and refer to it."""
+        """Compute a column from statistics and spreads once, and refer to it."""
         return _add(self._derived, "derived", column)
 
     def attach(self, segments: pl.LazyFrame, columns: Sequence[str]) -> list[pl.Expr]:
@@ -75,26 +115,79 @@ class Jackknife:
         self._attached.append(segments.rename(names))
         return [pl.col(name) for name in names.values()]
 
-    def run(self, rows: pl.LazyFrame) -> SegmentStatistics:
+    def run(self) -> SegmentStatistics:
         request, plan, keys = self.units.request, self.plan, self.keys
         own = moments.of_each_row(plan.statistics)
-        if self.units.clusters:
-            parts = request.measure(plan, [], rows, [*keys, *self.units.clusters])
-            units = request.hold(parts.frame)
-            segments = parts.with_frame(units).roll_up(keys)
-            own = {name: pl.col(name) for name in own}
+        if self.units.are_rows:
+            also = list(self._summaries.pop(None, {}).values())
+            segments = request.measure(plan, [], self.units.rows, keys, also)
+            units: dict[Way | None, pl.LazyFrame] = {"rows": plan.with_terms(self.units.rows)}
         else:
-            units, segments = plan.with_terms(rows), request.measure(plan, [], rows, keys)
-        segments = segments.with_frame(request.hold(segments.frame))
-        replicates = segments.leave_out(units, own).with_columns(**self._replicates)
-        summaries = [summary.alias(name) for name, summary in self._summaries.items()]
+            segments, units = self._grouped_units()
+            own = {name: pl.col(name) for name in own}
+        if self._summaries:
+            segments = segments.with_frame(request.settle(segments.frame))
+        for way, summaries in self._summaries.items():
+            replicates = segments.leave_out(
+                units[way], own, periods.WAVES if way == "periods" else {}
+            )
+            replicates = replicates.with_columns(**self._replicates)
+            self._attached.append(request.settle(reduce_by(replicates, keys, summaries.values())))
         frame = segments.frame
-        for more in [reduce_by(replicates, keys, summaries)] * bool(summaries) + self._attached:
+        for more in self._attached:
             frame = join_on(frame, more, keys)
-        return segments.with_frame(frame.with_columns(**self._derived))
+        return segments.with_frame(frame.with_columns(**self._errors).with_columns(**self._derived))
 
-    def _has_rows(self, count: str) -> pl.Expr:
-        return pl.col(moments.own(count)) > 0
+    def _grouped_units(self) -> tuple[SegmentStatistics, dict[Way | None, pl.LazyFrame]]:
+        """The statistics of the segments, and those of each way's units."""
+        units, keys, rows = self.units, self.keys, self.units.rows
+        found: dict[Way | None, pl.LazyFrame] = {}
+
+        def measured(rows: pl.LazyFrame, columns: list[str]) -> SegmentStatistics:
+            parts = units.request.measure(self.plan, [], rows, [*keys, *columns])
+            return parts.with_frame(units.request.settle(parts.frame))
+
+        if units.time is not None:
+            parts, on = measured(rows, [units.time]), [*keys, units.time]
+            counted = parts.frame.filter(pl.any_horizontal(pl.col(self._counts) > 0))
+            timeline = units.timeline(counted, keys)
+            found["periods"] = join_on(counted, timeline, on)
+        if units.clusters and units.time is not None:
+            blocks = measured(join_on(rows, timeline, on), [*units.clusters, periods.BLOCK])
+            found["blocks of clusters"] = blocks.frame
+            found["clusters"] = blocks.roll_up([*keys, *units.clusters]).frame
+        elif units.clusters:
+            parts = measured(rows, units.clusters)
+            found["clusters"] = parts.frame
+        return parts.roll_up(keys), found
+
+    def _one_way(
+        self, metric: Metric[...], subject: Subject, replicates: pl.Expr, way: Way
+    ) -> Spread:
+        n_units = self.n_units(subject.required, way)
+        n = pl.when(n_units > 1).then(n_units.cast(pl.Float64))
+        # A large term pulls the estimate up, and so its replicate down.
+        factor, sign = n**2 / (n - 1) if metric.traits.influence else n - 1, -1
+        over = functools.partial(self._over_units, way)
+        if self.is_plain_mean(subject):
+            over, factor, sign = functools.partial(self._over_units, None), 1 / (n - 1), 1
+        if way == "periods":
+            covariances = [over(pl.cov(replicates, wave, ddof=0)) for wave in periods.WAVES]
+            variance, degrees = periods.variance(covariances, n), periods.n_waves(n)
+        else:
+            variance, degrees = over(replicates.var(ddof=0)), n - 1
+        skew = sign * over(replicates.skew()).fill_nan(0.0) / n.sqrt()
+        error = _add(self._errors, "error", (variance * factor).sqrt())
+        return Spread(error, skew, degrees, n_units, pl.lit(way))
+
+    def _over_units(self, way: Way | None, aggregation: pl.Expr) -> pl.Expr:
+        summaries = self._summaries[way]
+        named = aggregation.alias(f"summary of {way} {len(summaries)}")
+        return pl.col(summaries.setdefault(aggregation.meta, named).meta.output_name())
+
+    def _count(self, required: Sequence[str]) -> str:
+        self._counts.add(name := self.plan.count(self.plan.rows(required).counts))
+        return name
 
     def _formula(self, subject: Subject) -> pl.Expr:
         """The formula over the statistics. The estimate itself already follows the rules."""
@@ -114,33 +207,22 @@ class Jackknife:
         return recipe.run(inputs, interpret, self.plan.share).value
 
 
-class _SegmentRows:
-    """The `SegmentRows` of an influence function, as columns of a plan."""
+def _two_way(clusters: Spread, time: Spread, both: Spread) -> Spread:
+    """Cameron, Gelbach and Miller's variance, but no less than that of either way alone.
 
-    def __init__(self, jackknife: Jackknife, subject: Subject) -> None:
-        self._plan, self._keys = jackknife.plan, jackknife.keys
-        self._remains: list[pl.Expr] = []
-        rows = self._plan.rows(subject.required)
-        self.actual, self.predicted = map(rows.keep, subject.columns())
-        self.weight = rows.weighted(pl.lit(1.0))
-        self.is_clustered = bool(jackknife.units.clusters)
-
-    def share(self, term: pl.Expr) -> pl.Expr:
-        return self._plan.share(term)
-
-    def sum(self, term: pl.Expr) -> pl.Expr:
-        return self.share(within(term.sum(), self._keys))
-
-    def below(self, term: pl.Expr, weight: pl.Expr) -> pl.Expr:
-        return self.share(within(weight_below(term, weight), self._keys))
-
-    def require(self, condition: pl.Expr) -> None:
-        self._remains.append(pl.col(self._plan.count(condition)) > 0)
-
-    def replicates(self, influence: pl.Expr) -> pl.Expr:
-        """Influences add up to 0, so their sum without a unit is minus that unit's."""
-        total = pl.col(self._plan.record(Statistic("sum", (self.share(influence),))))
-        return pl.when(*self._remains).then(total) if self._remains else total
+    A way with a single unit, as in a segment that is one cluster, is left out.
+    """
+    a, b = clusters.error**2, time.error**2
+    variance = pl.max_horizontal(a, b, a + b - both.error**2)
+    is_undefined = a.is_nan() | b.is_nan()
+    by_time = (time.n_units > 1) & ~clusters.n_units.is_between(2, time.n_units)
+    return Spread(
+        pl.when(is_undefined).then(math.nan).otherwise(variance.sqrt()),
+        pl.when(a.fill_null(0) > b.fill_null(0)).then(clusters.skew).otherwise(time.skew),
+        pl.min_horizontal(clusters.degrees, time.degrees),
+        pl.when(by_time).then(time.n_units).otherwise(clusters.n_units),
+        pl.when(by_time).then(time.units).otherwise(clusters.units),
+    )
 
 
 def _add(columns: dict[str, pl.Expr], kind: str, column: pl.Expr) -> pl.Expr:

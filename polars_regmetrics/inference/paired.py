@@ -1,21 +1,18 @@
-"""Paired tests of a model against a baseline."""
+"""What the rows say about a model against a baseline, before any verdict."""
 
-import math
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import polars as pl
 
-from polars_regmetrics.engine.labels import LEVEL
-from polars_regmetrics.engine.plan import Subject
+from polars_regmetrics.engine.plan import Plan, Subject
 from polars_regmetrics.engine.request import ModelColumns, Request
+from polars_regmetrics.engine.statistics import Statistic
 from polars_regmetrics.formula.metric import Metric
-from polars_regmetrics.inference.distributions import special
-from polars_regmetrics.inference.jackknife import Jackknife, has_replicates, variance_factor
+from polars_regmetrics.formula.reducer import is_rounding
+from polars_regmetrics.inference.jackknife import Jackknife, Spread, has_replicates
 from polars_regmetrics.inference.units import Units
-
-# Two values that agree to this many digits differ by rounding, however steadily they do.
-_ROUNDING = 1e-12
 
 
 class Pair(NamedTuple):
@@ -43,92 +40,79 @@ def check_comparable(metric: Metric[...]) -> None:
 
 
 def measure(
-    units: Units, pairs: Sequence[Pair], rows: pl.LazyFrame, keys: Sequence[str]
+    units: Units, pairs: Sequence[Pair], keys: Sequence[str], margin: float
 ) -> pl.LazyFrame:
-    """A row per segment and pair, with both values and how their difference varies."""
+    """A row per segment and pair, with the columns that `verdicts` reads."""
     jackknife = Jackknife(units, keys)
-    plan, columns = jackknife.plan, []
-
-    def missing(subject: Subject) -> pl.Expr:
-        return pl.col(plan.count(~plan.rows(subject.inputs[:2]).complete))
-
-    for metric, new, old in pairs:
-        base = jackknife.replicates(metric, old)
-        gap = jackknife.replicates(metric, new) - base
-        n_units = jackknife.over_units(gap.count())
-        columns.append(
-            {
-                "count": pl.col(plan.count(plan.rows(new.required).counts)),
-                "n_missing": missing(new),
-                "baseline_missing": missing(old),
-                "value": plan.score(new).value,
-                "baseline_value": plan.score(old).value,
-                "direction": pl.lit(metric.direction),
-                "units": n_units,
-                "factor": variance_factor(metric, n_units),
-                "gap variance": jackknife.over_units(gap.var(ddof=0)),
-                "baseline variance": jackknife.over_units(base.var(ddof=0)),
-                "covariance": jackknife.over_units(pl.cov(gap, base, ddof=0)),
-            }
-        )
-    return jackknife.run(rows).per_model(columns)
+    columns = [
+        _rows_of(jackknife.plan, pair) | _spreads_of(jackknife, pair, margin) for pair in pairs
+    ]
+    return jackknife.run().per_model(columns)
 
 
-def judge(table: pl.LazyFrame, units: Units, margin: float) -> pl.LazyFrame:
-    """Add the difference, its interval, and the verdict to the rows of `measure`."""
-    table = table.with_columns(difference=pl.col("value") - pl.col("baseline_value"))
-    return _verdicts(_test(table, units, margin), len(units.request.keys), units.alpha)
+def _rows_of(plan: Plan, pair: Pair) -> dict[str, pl.Expr]:
+    """How many rows and events there are, and the sums that show which column holds a NaN."""
+    rows = plan.rows(pair.new.required)
+    actual, new, old = map(pl.col, (*pair.new.inputs[:2], pair.old.inputs[1]))
+
+    def count(mask: pl.Expr) -> pl.Expr:
+        return pl.col(plan.count(mask))
+
+    def size(column: pl.Expr) -> pl.Expr:
+        return pl.col(plan.record(Statistic("sum", (rows.weighted(column.abs()),))))
+
+    return {
+        "count": count(rows.counts),
+        "n_missing": count(~plan.rows(pair.new.inputs[:2]).complete),
+        "baseline_missing": count(~plan.rows(pair.old.inputs[:2]).complete),
+        "not 0": count(rows.counts & (actual != 0)),
+        "not 1": count(rows.counts & (actual != 1)),
+        "has bad weight": pl.lit(False) if rows.weight is None else count(rows.invalid([])) > 0,
+        "weight": plan.reducer(pair.new).total_weight(),
+        "actual size": size(actual),
+        "model size": size(new),
+        "baseline size": size(old),
+    }
 
 
-def _test(table: pl.LazyFrame, units: Units, margin: float) -> pl.LazyFrame:
-    """Add the interval of the difference, and the p-value of its exceeding the margin."""
-    value, base, difference = pl.col("value"), pl.col("baseline_value"), pl.col("difference")
-    towards_zero = pl.col("direction") == "zero"
-    gain = pl.when(towards_zero).then(value.abs() - base.abs()).otherwise(difference)
-    rounding = _ROUNDING * pl.max_horizontal(value.abs(), base.abs())
+def _spreads_of(jackknife: Jackknife, pair: Pair, margin: float) -> dict[str, pl.Expr]:
+    """Both values, and the spread of `value − stretch·baseline_value` for the stretches tested."""
+    metric, plan, nothing = pair.metric, jackknife.plan, pl.lit(None, pl.Float64)
+    subject = _without_rounding(plan, pair)
+    new, old = jackknife.replicates(metric, subject), jackknife.replicates(metric, pair.old)
 
-    def error(share: pl.Expr) -> pl.Expr:
-        """The standard error of `difference − share·baseline_value`."""
-        variance = (
-            pl.col("gap variance")
-            - 2 * share * pl.col("covariance")
-            + share**2 * pl.col("baseline variance")
-        )
-        return (variance.clip(lower_bound=0) * pl.col("factor")).sqrt()
+    @functools.cache
+    def spread(stretch: float) -> Spread:
+        return jackknife.spread(metric, subject, new - old if stretch == 1 else new - stretch * old)
 
-    def t(share: pl.Expr) -> pl.Expr:
-        return (difference - share * base).abs() / error(share)
-
-    # |value| and k·|baseline| differ only if value is neither k·baseline nor its negative.
-    stretch = margin * gain.sign()
-    nearer = pl.min_horizontal(t(stretch), t(-2 - stretch))
-    statistic = pl.when(towards_zero).then(nearer).otherwise(t(stretch * base.sign()))
-    exceeds = gain.abs() > margin * base.abs() + rounding
-    half_width = units.critical_value(pl.col("units")) * error(pl.lit(0.0))
-    nan_if_invalid = pl.when(difference.is_nan()).then(math.nan)
-    return table.with_columns(
-        gain=gain,
-        half_width=pl.when(difference.is_finite() & half_width.is_finite()).then(half_width),
-        statistic=pl.when(exceeds).then(statistic).otherwise(0.0),
-    ).with_columns(
-        relative_difference=pl.when(difference == 0).then(0.0).otherwise(difference / base.abs()),
-        lower=nan_if_invalid.otherwise(difference - pl.col("half_width")),
-        upper=nan_if_invalid.otherwise(difference + pl.col("half_width")),
-        p_value=pl.when(pl.col("half_width").is_not_null()).then(
-            2 * special("stdtr", pl.col("units") - 1.0, -pl.col("statistic"))
-        ),
-    )
+    gap, is_plain = spread(1), jackknife.is_plain_mean(subject)
+    columns = {
+        "value": plan.score(subject).value,
+        "baseline_value": plan.score(pair.old).value,
+        "direction": pl.lit(metric.direction),
+        "metric name": pl.lit(metric.name),
+        "degrees": gap.degrees,
+        "n units": gap.n_units,
+        "units": gap.units,
+        # Only replicates that come from subtracting a unit can lose their digits.
+        "baseline error": pl.lit(0.0, pl.Float64)
+        if is_plain
+        else jackknife.spread(metric, subject, old).error,
+    }
+    # A value that is best at zero is also tested against the baseline's mirror image.
+    for side, sign in (("gap", 1), ("mirror", -1)):
+        spreads: list[Spread | None] = [None] * 3
+        if sign == 1 or metric.direction == "zero":
+            spreads = [spread(sign * (1 + change * margin)) for change in (0, 1, -1)]
+        for name, found in zip(("error", "error above", "error below"), spreads, strict=True):
+            columns[f"{side} {name}"] = found.error if found else nothing
+        columns[f"{side} skew"] = spreads[0].skew if spreads[0] else nothing
+    return columns
 
 
-def _verdicts(table: pl.LazyFrame, n_keys: int, alpha: float) -> pl.LazyFrame:
-    p, family = pl.col("p_value"), pl.col(LEVEL) == n_keys
-    stepped = (p * p.count() / p.rank("max")).over(family)
-    q = pl.col("q_value").cum_min().over(family, order_by=-p)
-    improved = (pl.col("gain") > 0) == (pl.col("direction") == "maximize")
-    verdict = (
-        pl.when(pl.col("q_value") >= alpha)
-        .then(pl.lit("unclear"))
-        .when(p.is_not_null())
-        .then(pl.when(improved).then(pl.lit("better")).otherwise(pl.lit("worse")))
-    )
-    return table.with_columns(q_value=stepped).with_columns(q_value=q).with_columns(verdict=verdict)
+def _without_rounding(plan: Plan, pair: Pair) -> Subject:
+    """The model, with the baseline's prediction where the two differ by rounding alone."""
+    actual, own, *further = pair.new.inputs
+    new, old = pl.col(own), pl.col(pair.old.inputs[1])
+    snapped = plan.share(pl.when(is_rounding((new - old).abs(), old)).then(old).otherwise(new))
+    return pair.new._replace(inputs=(actual, snapped.meta.output_name(), *further))

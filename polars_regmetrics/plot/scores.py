@@ -38,7 +38,7 @@ def segments(
     scores = [
         c
         for c in columns[columns.index("count") :]
-        if c not in ("count", "n_missing", "n_clusters")
+        if c not in ("count", "n_missing", "n_clusters", "n_periods")
     ]
     metric = metric or next(iter(scores), "count")
     if metric not in columns:

@@ -75,7 +75,8 @@ def _codes(value: pl.Expr, known: pl.Series) -> tuple[pl.Expr, pl.Series]:
         value = value + pl.lit(0, known.dtype)
     distinct = known.unique()
     codes = pl.int_range(len(distinct), eager=True)
-    known_codes = known.replace_strict(distinct, codes, return_dtype=pl.Int64)
+    # With no values, `replace_strict` keeps their type.
+    known_codes = known.replace_strict(distinct, codes) if len(known) else codes
     return _looked_up(value, distinct, codes), known_codes
 
 

@@ -36,3 +36,14 @@ def scan(data: object, wanted: Collection[str] | None = None) -> pl.LazyFrame:
 def is_in_memory(data: object) -> bool:
     """Whether reading the data again is cheap and gives the same rows. Only tables have a shape."""
     return hasattr(type(data), "shape") and hasattr(type(data), "equals")
+
+
+def can_reread(rows: pl.LazyFrame) -> bool:
+    """Whether a query reads only files and frames. Rows that come from Python may be a stream."""
+    return "PYTHON" not in rows.explain(optimized=False)
+
+
+def rereadable(data: Data) -> pl.LazyFrame:
+    """The data in a form that several calls can read. A stream is read into memory."""
+    rows = scan(data)
+    return rows if can_reread(rows) else rows.collect().lazy()

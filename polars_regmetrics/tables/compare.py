@@ -1,5 +1,7 @@
 """Paired comparisons of models with a baseline."""
 
+from collections.abc import Mapping
+
 import polars as pl
 import polars.selectors as cs
 
@@ -10,14 +12,15 @@ from polars_regmetrics.engine.inputs import IntoKeys
 from polars_regmetrics.engine.labels import LEVEL, label
 from polars_regmetrics.engine.request import IntoModels, Request
 from polars_regmetrics.formula.metric_set import IntoMetrics, resolve_metrics
-from polars_regmetrics.formula.prediction import IntoPrediction, to_prediction
-from polars_regmetrics.inference import paired
+from polars_regmetrics.formula.prediction import IntoPrediction, Prediction, to_prediction
+from polars_regmetrics.inference import paired, verdicts
 from polars_regmetrics.inference.units import Units
 from polars_regmetrics.sources import Data
 
+DEFAULT_METRICS = ("mae", "rmse")
 _COLUMNS = (
     *("count", "n_missing", "baseline_missing", "baseline_value", "value", "difference"),
-    *("relative_difference", "lower", "upper", "p_value", "q_value", "verdict"),
+    *("relative_difference", "lower", "upper", "p_value", "q_value", "verdict", "note"),
 )
 
 
@@ -32,6 +35,7 @@ def compare(
     metrics: IntoMetrics | None = None,
     weight: IntoColumn | None = None,
     cluster: IntoKeys = None,
+    time: str | pl.Expr | None = None,
     ci: float = 0.95,
     margin: float = 0.0,
     totals: bool = False,
@@ -40,20 +44,19 @@ def compare(
 
     The table has a row per segment, model and metric. Each model is paired with the baseline on
     the rows that both predicted; `n_missing` and `baseline_missing` are each one's own.
-    `difference` is `value − baseline_value`, and `lower` and `upper` bound it. `q_value` is
-    Benjamini and Hochberg's adjustment of `p_value` for the table's many rows, and `verdict` is
-    "better" or "worse" where it is below `1 − ci`, else "unclear", or null where no test exists.
+    `difference` is `value − baseline_value`, or the difference of their sizes for a metric that is
+    best at zero. `q_value` adjusts `p_value` for the table's many rows, and `verdict` is "better"
+    or "worse" where it is below `1 − ci`, else "unclear". The interval from `lower` to `upper` is
+    adjusted alike. Where no test is possible the verdict is null, and `note` says why.
 
     Parameters
     ----------
-    data, actual, predicted, by, weight, totals
+    data, actual, predicted, by, weight, cluster, time, totals
         As in `evaluate`.
     baseline
         The predictions to beat.
     metrics
-        As in `evaluate`; by default `mae`.
-    cluster
-        Rows that share these keys are dependent.
+        As in `evaluate`; by default `mae` and `rmse`.
     ci
         The confidence level.
     margin
@@ -62,34 +65,29 @@ def compare(
     Examples
     --------
     >>> flights = rm.datasets.flights()
-    >>> table = rm.compare(
-    ...     flights, "air_time", "boosted", baseline="linear", by="origin", cluster="date"
-    ... )
-    >>> table.select("origin", "baseline_value", "value", "lower", "upper", "verdict")
-    shape: (3, 6)
-    ┌────────┬────────────────┬──────────┬───────────┬───────────┬─────────┐
-    │ origin ┆ baseline_value ┆ value    ┆ lower     ┆ upper     ┆ verdict │
-    │ ---    ┆ ---            ┆ ---      ┆ ---       ┆ ---       ┆ ---     │
-    │ str    ┆ f64            ┆ f64      ┆ f64       ┆ f64       ┆ str     │
-    ╞════════╪════════════════╪══════════╪═══════════╪═══════════╪═════════╡
-    │ EWR    ┆ 10.698952      ┆ 9.688068 ┆ -1.168713 ┆ -0.853055 ┆ better  │
-    │ JFK    ┆ 11.132077      ┆ 9.856928 ┆ -1.42532  ┆ -1.124978 ┆ better  │
-    │ LGA    ┆ 8.576521       ┆ 7.886071 ┆ -0.834038 ┆ -0.546863 ┆ better  │
-    └────────┴────────────────┴──────────┴───────────┴───────────┴─────────┘
+    >>> table = rm.compare(flights, "air_time", "boosted", baseline="linear", time="date")
+    >>> table.select("metric", pl.col("difference", "lower", "upper").round(2), "verdict").rows()
+    [('mae', -0.99, -1.23, -0.6, 'better'), ('rmse', -1.03, -1.21, -0.83, 'better')]
+
     """
     check_flag("totals", totals)
     check_number("margin", margin, 0)
-    chosen = resolve_metrics(metrics, ["mae"])
+    chosen = resolve_metrics(metrics, DEFAULT_METRICS)
     for metric in chosen.values():
         paired.check_comparable(metric)
-    if isinstance(predicted, cs.Selector) and isinstance(baseline, str):
-        predicted -= cs.by_name(baseline, require_all=False)
-    reference = to_prediction(baseline)
+    predicted, reference = without_baseline(predicted, baseline)
     further = [column for metric in chosen.values() for column in metric.recipe.columns]
     request = Request(
-        data, actual, predicted, by, weight, [*reference.columns(), *further, *as_list(cluster)]
+        data,
+        actual,
+        predicted,
+        by,
+        weight,
+        [*reference.columns(), *further, *as_list(cluster), time],
     )
-    request.labels = request.labels._replace(several=True)
+    # Data in long form has its own key `model`.
+    has_models = request.labels.several or "model" not in request.key_names
+    request.labels = request.labels._replace(several=has_models)
     request.check_output([*([LEVEL] if totals else []), "metric", *_COLUMNS])
     old = request.model(reference, "baseline")
     pairs = [
@@ -97,11 +95,26 @@ def compare(
         for new in request.models
         for metric in chosen.values()
     ]
-    units = Units(request, cluster, ci)
+    units = Units(request, cluster, time, ci)
     labels = request.labels._replace(models=[m.name for m in request.models for _ in chosen])
 
-    rows = request.frame(reread=True)
-    levels = [paired.measure(units, pairs, rows, keys) for keys in labels.key_sets(totals)]
-    table = paired.judge(labels.stack(levels), units, margin)
+    levels = [paired.measure(units, pairs, keys, margin) for keys in labels.key_sets(totals)]
+    has_mirror = any(metric.direction == "zero" for metric in chosen.values())
+    table = verdicts.judge(
+        labels.stack(levels), len(request.keys), units.alpha, margin, has_mirror=has_mirror
+    )
     metric_names = label([*chosen] * len(request.models)).alias("metric")
     return table.select(*labels.columns(totals), metric_names, *_COLUMNS)
+
+
+def without_baseline(
+    predicted: IntoModels, baseline: IntoPrediction
+) -> tuple[IntoModels, Prediction]:
+    """A baseline's name may be among a selector's columns, or name a `Prediction` of the models."""
+    if isinstance(predicted, cs.Selector) and isinstance(baseline, str):
+        return predicted - cs.by_name(baseline, require_all=False), Prediction(baseline)
+    if isinstance(predicted, Mapping) and isinstance(baseline, str):
+        others = dict(predicted)
+        if isinstance(named := others.pop(baseline, None), Prediction):
+            return others, named
+    return predicted, to_prediction(baseline)

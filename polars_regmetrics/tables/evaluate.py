@@ -29,6 +29,7 @@ def evaluate(
     totals: bool = False,
     ci: float | None = None,
     cluster: IntoKeys = None,
+    time: str | pl.Expr | None = None,
 ) -> pl.LazyFrame:
     """Score models in each segment.
 
@@ -62,6 +63,9 @@ def evaluate(
         A confidence level such as 0.95, which adds `<metric>_lower` and `<metric>_upper`.
     cluster
         Rows that share these keys are dependent. Intervals allow for it; adds `n_clusters`.
+        A cluster that holds dates or times is treated as `time`.
+    time
+        Dates, times or numbers along which errors depend on their neighbours; adds `n_periods`.
 
     Examples
     --------
@@ -82,13 +86,12 @@ def evaluate(
     └────────┴─────────┴───────┴───────────┴───────────┴──────────┘
     """
     check_flag("totals", totals)
-    if cluster is not None and ci is None:
-        raise ValueError("cluster only affects intervals; pass ci=0.95 as well")
-    scoring = Scoring(
-        data, actual, predicted, by, metrics, weight, n_features, rows, as_list(cluster)
-    )
+    further = [*as_list(cluster), *as_list(time)]
+    if further and ci is None:
+        raise ValueError("cluster and time only affect intervals; pass ci=0.95 as well")
+    scoring = Scoring(data, actual, predicted, by, metrics, weight, n_features, rows, further)
     request = scoring.request
     if ci is not None:
-        return table_with_intervals(scoring, Units(request, cluster, ci), totals=totals)
+        return table_with_intervals(scoring, Units(request, cluster, time, ci), totals=totals)
     request.check_output([*([LEVEL] if totals else []), "count", "n_missing", *scoring.metrics])
     return scoring.measure(will_merge=totals).table(request.labels, scoring.metrics, totals=totals)

@@ -1,0 +1,193 @@
+"""The reasons for which a release gate fails."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
+from typing import Any, NamedTuple, TypeAlias
+
+import polars as pl
+
+from polars_regmetrics.checks import check_number
+from polars_regmetrics.columns import IntoColumn
+from polars_regmetrics.engine.frames import MODEL, by_model, reduce_by, sort_by
+from polars_regmetrics.engine.inputs import IntoKeys
+from polars_regmetrics.engine.request import IntoModels, Request
+from polars_regmetrics.expressions.aggregates import count_true
+from polars_regmetrics.formula.metric import Metric
+from polars_regmetrics.formula.metric_set import IntoMetric, MetricSet, resolve_metrics
+from polars_regmetrics.formula.prediction import Prediction
+from polars_regmetrics.sources import Data
+
+IntoBound: TypeAlias = float | tuple[float, float]
+
+WILD = 10
+"""A prediction is wild if its error is over this many times the baseline's largest."""
+
+
+class Failure(NamedTuple):
+    text: str
+    is_overall: bool = True
+
+
+class Row(NamedTuple):
+    """A row of a table: its model, the keys that are in force, and its other columns."""
+
+    model: str
+    segment: dict[str, object]
+    values: dict[str, Any]
+
+    def fails(self, reason: str) -> Failure:
+        keys = (f"{key}={'null' if v is None else v}" for key, v in self.segment.items())
+        return Failure(
+            f"{self.model} in {', '.join(keys) or 'all rows'}: {reason}", not self.segment
+        )
+
+
+class Bound(NamedTuple):
+    metric: Metric[...]
+    least: float
+    greatest: float
+
+
+def rows_of(
+    table: pl.DataFrame, keys: Sequence[str], models: Sequence[str], totals: bool
+) -> list[Row]:
+    has_models = "model" in table.columns and "model" not in keys
+    return [
+        Row(
+            row["model"] if has_models else models[0],
+            {key: row[key] for key in keys[: row["level"] if totals else None]},
+            row,
+        )
+        for row in table.iter_rows(named=True)
+    ]
+
+
+def of_predictions(
+    data: Data,
+    actual: IntoColumn,
+    predicted: IntoModels,
+    baseline: Prediction | None,
+    by: IntoKeys,
+    weight: IntoColumn | None,
+) -> tuple[Request, list[Failure]]:
+    """What a score can hide: to `within`, an infinite prediction is just another miss."""
+    request = Request(data, actual, predicted, by, weight, baseline.columns() if baseline else ())
+    y = pl.col(request.actual)
+    # Without a baseline, the actual shows where a finite prediction can be expected.
+    old = pl.col(request.model(baseline, "baseline").point) if baseline else y
+    counts = y.is_not_null()
+    if request.weight:
+        counts &= pl.col(request.weight).fill_null(0) != 0
+
+    def largest_error(column: pl.Expr) -> pl.Expr:
+        error = (column - y).abs()
+        return pl.when(counts & error.is_finite()).then(error).max()
+
+    columns = [
+        {
+            "rows": count_true(counts),
+            "skipped": count_true(counts & new.is_null()) - count_true(counts & old.is_null()),
+            "broken": count_true(~new.is_finite() & old.is_finite().fill_null(True)),
+            "largest": largest_error(new),
+            "baseline's": largest_error(old),
+        }
+        for new in (pl.col(model.point) for model in request.models)
+    ]
+    structs = {
+        f"model {position}": pl.struct(column.alias(name) for name, column in own.items())
+        for position, own in enumerate(columns)
+    }
+    wide = reduce_by(request.frame(), request.keys, (s.alias(n) for n, s in structs.items()))
+    long = by_model(
+        sort_by(wide, request.keys), request.keys, [{"own": pl.col(n)} for n in structs]
+    )
+    table = long.unnest("own").collect()
+    if not table["rows"].sum():
+        return request, [Failure("there are no rows to judge")]
+    usual = table["baseline's"].max() if baseline else None
+    return request, [
+        Row(
+            request.labels.models[row[MODEL]],
+            {n: row[k] for k, n in request.labels.keys.items()},
+            row,
+        ).fails(reason)
+        for row in table.iter_rows(named=True)
+        for reason in _faults(row, usual, baseline is not None)
+    ]
+
+
+def _faults(row: dict[str, Any], usual: Any, has_baseline: bool) -> Iterator[str]:
+    if row["skipped"] > 0:
+        than = "the baseline" if has_baseline else "have an actual"
+        yield f"predicts fewer rows than {than}, by {row['skipped']:,}"
+    if row["broken"]:
+        unlike = ", where the baseline has none" if has_baseline else ""
+        yield f"NaN or inf in {row['broken']:,} of its predictions{unlike}"
+    if usual is not None and (row["largest"] or 0) > WILD * usual:
+        yield (
+            f"a wild prediction is off by {row['largest']:.6g},"
+            f" and the baseline never by more than {usual:.6g}"
+        )
+
+
+def of_comparison(rows: Sequence[Row], metrics: MetricSet, limit: float) -> list[Failure]:
+    found, tested = [], {(r.model, r.values["metric"]) for r in rows if r.values["verdict"]}
+    for row in rows:
+        name, new, old = (row.values[column] for column in ("metric", "value", "baseline_value"))
+        if new is not None and not math.isfinite(new) and (old is None or math.isfinite(old)):
+            found.append(row.fails(f"{name} is {new}, and the baseline's is not"))
+        elif row.values["verdict"] == "worse":
+            found.append(row.fails(f"{name} is worse, {new:.6g} against {old:.6g}"))
+        elif not row.segment and _is_over_limit(metrics[name], new, old, limit):
+            over = f"by over {100 * limit:g}%"
+            found.append(row.fails(f"{name} is worse {over}, {new:.6g} against {old:.6g}"))
+        elif not row.segment and (row.model, name) not in tested:
+            reason = f"{name} could not be compared in any segment ({row.values['note']})"
+            found.append(Failure(f"{row.model}: {reason}"))
+    return found
+
+
+def _is_over_limit(metric: Metric[...], new: float | None, old: float | None, limit: float) -> bool:
+    """A metric that is best at zero has no limit, since a good baseline's is near 0 by chance."""
+    best = metric.range[metric.direction == "maximize"]
+    if new is None or old is None or metric.direction == "zero" or not math.isfinite(best):
+        return False
+    return abs(new - best) > (1 + limit) * abs(old - best)
+
+
+def checked_bounds(require: Mapping[IntoMetric, IntoBound] | None) -> dict[str, Bound]:
+    if not isinstance(require, Mapping | None):
+        raise TypeError("require takes a mapping from metric to bound, such as {'wape': 0.1}")
+    bounds: dict[str, Bound] = {}
+    for entry, given in (require or {}).items():
+        ((name, metric),) = resolve_metrics([entry], ()).items()
+        is_pair = isinstance(given, tuple | list) and len(given) == 2
+        ends: Any = given if is_pair else [given]
+        for end in ends:
+            check_number(f"the bound for {name}", end, ends[0] if end is not ends[0] else -math.inf)
+        if not is_pair:
+            if metric.direction is None:
+                raise ValueError(f"{name} has no direction; give its bound as (least, greatest)")
+            (worst,) = ends
+            ends = {
+                "minimize": (-math.inf, worst),
+                "maximize": (worst, math.inf),
+                "zero": (-abs(worst), abs(worst)),
+            }[metric.direction]
+        bounds[repr(metric) if name in bounds else name] = Bound(metric, *ends)
+    return bounds
+
+
+def of_bounds(rows: Sequence[Row], bounds: Mapping[str, Bound]) -> list[Failure]:
+    """A segment without rows has nothing to meet. A model that skips rows fails anyway."""
+    found = []
+    for row in rows:
+        for name, (_, least, greatest) in bounds.items():
+            value = row.values[name]
+            if row.values["count"] and (value is None or not least <= value <= greatest):
+                ends = [f"at least {least:g}", f"at most {greatest:g}"]
+                wanted = " and ".join(compress(ends, map(math.isfinite, (least, greatest))))
+                shown = "undefined" if value is None else f"{value:.6g}"
+                found.append(row.fails(f"{name} is {shown}, but must be {wanted or 'a number'}"))
+    return found

@@ -1,0 +1,85 @@
+"""Why a row of `compare` cannot be tested, in plain words. It reads the columns of `paired`."""
+
+import math
+from collections.abc import Iterator
+
+import polars as pl
+
+from polars_regmetrics.engine.frames import MODEL
+from polars_regmetrics.engine.labels import LEVEL
+
+MIN_EVENTS = 10
+
+_NEW, _OLD, _COUNT, _NAME = map(pl.col, ("value", "baseline_value", "count", "metric name"))
+
+
+def stages(alpha: float) -> Iterator[dict[str, pl.Expr]]:
+    """The columns that lead to `note`: the first reason that applies, or null."""
+    yield from _events()
+    # With fewer units, the least p-value, 2^(1 − n), is not below alpha.
+    least = math.floor(1 - math.log2(alpha)) + 1
+    units, n_units = pl.col("units"), pl.col("n units")
+    seen, expected = pl.col("events"), pl.col("expected events")
+    is_rare = (
+        (seen < MIN_EVENTS) & (2 * seen < _COUNT) & (expected < MIN_EVENTS) & ~pl.col("is tied")
+    )
+    whose = pl.when(_NEW.is_finite()).then(pl.lit("baseline")).otherwise(pl.lit("model"))
+    reasons = [
+        (_COUNT == 0, pl.lit("no row has an actual and both predictions")),
+        (_NEW.is_nan() | _OLD.is_nan(), _cause_of_nan()),
+        (_NEW.is_null() | _OLD.is_null(), pl.format("{} is undefined on these rows", _NAME)),
+        (
+            _NEW.is_infinite() | _OLD.is_infinite(),
+            pl.format("the {}'s {} is infinite", whose, _NAME),
+        ),
+        (
+            n_units < least,
+            pl.format("too few {}: {}, and a test needs {}", units, n_units, least),
+        ),
+        (
+            ~pl.col("gap error").is_finite(),
+            pl.format("too few {}: without one of them, {} is undefined", units, _NAME),
+        ),
+        (is_rare, pl.format("too few events: {}, and a test needs about {}", seen, MIN_EVENTS)),
+    ]
+    yield {"note": pl.coalesce(pl.when(applies).then(reason) for applies, reason in reasons)}
+
+
+def _cause_of_nan() -> pl.Expr:
+    whose = pl.when(_NEW.is_nan()).then(pl.lit("model")).otherwise(pl.lit("baseline"))
+    is_infinite = (
+        pl.col("actual size") + pl.col("model size") + pl.col("baseline size")
+    ).is_infinite()
+    return (
+        pl.when("has bad weight").then(pl.lit("a weight is negative, infinite or NaN"))
+        .when(pl.col("actual size").is_nan()).then(pl.lit("an actual is NaN"))
+        .when(pl.col("model size").is_nan()).then(pl.lit("the model predicts NaN"))
+        .when(pl.col("baseline size").is_nan()).then(pl.lit("the baseline predicts NaN"))
+        .when(is_infinite).then(pl.format("an infinite value makes the {}'s {} NaN", whose, _NAME))
+        .otherwise(pl.format("the {}'s {} is NaN: a value is outside its domain", whose, _NAME))
+    )  # fmt: skip
+
+
+def _events() -> Iterator[dict[str, pl.Expr]]:
+    """How many events there were, and how many the losing model expects.
+
+    An event is an actual other than 0, or other than 1 where that is rarer. A segment without any
+    favours whichever model predicts less, however wrong that is.
+    """
+    loser, size = pl.col("loser size"), pl.col("actual size")
+    # The mean size of an event in all segments turns predicted amounts into a number of events.
+    total, events = (pl.when(size.is_finite()).then(c).sum() for c in (size, pl.col("not 0")))
+    yield {
+        "loser size": pl.when("is better").then("baseline size").otherwise("model size"),
+        "event size": (total / events).over(MODEL, LEVEL).fill_nan(None),
+    }
+    mean = loser / pl.col("weight")
+    # With no event anywhere, amounts and probabilities look alike. A hundred rows then suffice.
+    unsized = _COUNT * mean.clip(upper_bound=MIN_EVENTS / 100)
+    mostly_ones = pl.when(pl.col("not 1") < pl.col("not 0") / 2)
+    yield {
+        "events": mostly_ones.then("not 1").otherwise("not 0"),
+        "expected events": mostly_ones.then(_COUNT * (1 - mean).abs()).otherwise(
+            pl.coalesce(loser / pl.col("event size"), unsized)
+        ),
+    }

@@ -1,0 +1,145 @@
+"""The release gate: every reason not to ship a model."""
+
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import polars as pl
+
+from polars_regmetrics.checks import check_flag, check_number
+from polars_regmetrics.columns import IntoColumn
+from polars_regmetrics.engine.inputs import IntoKeys
+from polars_regmetrics.engine.request import IntoModels
+from polars_regmetrics.formula.metric_set import IntoMetric, IntoMetrics, resolve_metrics
+from polars_regmetrics.formula.prediction import IntoPrediction
+from polars_regmetrics.inference import failures
+from polars_regmetrics.inference.failures import IntoBound
+from polars_regmetrics.sources import Data, rereadable
+from polars_regmetrics.tables.compare import DEFAULT_METRICS, compare, without_baseline
+from polars_regmetrics.tables.evaluate import evaluate
+
+_SHOWN = 20
+
+
+@dataclass(frozen=True, repr=False)
+class GateResult:
+    """What `gate` found. It is true if the gate passed.
+
+    Attributes
+    ----------
+    failures
+        A sentence for each reason, those about all rows first.
+    table
+        The table of `compare`; without a baseline, that of `evaluate` for the required metrics.
+    """
+
+    failures: list[str]
+    table: pl.DataFrame
+
+    @property
+    def passed(self) -> bool:
+        return not self.failures
+
+    def check(self) -> None:
+        """Raise `AssertionError` with the reasons, unless the gate passed."""
+        __tracebackhide__ = True  # so that pytest points at the caller
+        if self.failures:
+            raise AssertionError(repr(self))
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __repr__(self) -> str:
+        lines = [f"- {failure}" for failure in self.failures[:_SHOWN]]
+        if len(self.failures) > _SHOWN:
+            lines.append(f"and {len(self.failures) - _SHOWN:,} more in .failures")
+        return "\n".join(["The gate passed" if self.passed else "The gate failed:", *lines])
+
+
+def gate(
+    data: Data,
+    actual: IntoColumn,
+    predicted: IntoModels,
+    *,
+    baseline: IntoPrediction | None = None,
+    by: IntoKeys = None,
+    metrics: IntoMetrics | None = None,
+    weight: IntoColumn | None = None,
+    cluster: IntoKeys = None,
+    time: str | pl.Expr | None = None,
+    ci: float = 0.95,
+    margin: float = 0.0,
+    totals: bool = False,
+    limit: float = 0.5,
+    require: Mapping[IntoMetric, IntoBound] | None = None,
+) -> GateResult:
+    """Decide whether models may be released.
+
+    A model fails if its verdict is "worse" in a segment or on all rows, if a metric cannot be
+    tested anywhere, or if it has a missing, NaN, infinite or wild prediction where the baseline
+    has none. A wild one has an error over ten times the baseline's largest.
+
+    Parameters
+    ----------
+    data, actual, predicted, baseline, by, metrics, weight, cluster, time, ci, margin, totals
+        As in `compare`. The baseline may be left out if there is something to `require`.
+    limit
+        It also fails, significant or not, if a loss on all rows exceeds the baseline's by more
+        than this share. The loss of a score such as R² is its distance from the best value.
+    require
+        A bound for each metric that every segment must meet: the worst value allowed, or a pair
+        of the least and the greatest.
+
+    Examples
+    --------
+    >>> flights = rm.datasets.flights()
+    >>> rm.gate(flights, "air_time", "boosted", by="origin", require={"wape": 0.06})
+    The gate failed:
+    - boosted in origin=LGA: wape is 0.0656436, but must be at most 0.06
+    """
+    check_number("limit", limit, 0)
+    check_flag("totals", totals)
+    if baseline is None and not require:
+        raise ValueError("a gate needs a baseline to beat, or bounds in require, or both")
+    chosen, bounds = resolve_metrics(metrics, DEFAULT_METRICS), failures.checked_bounds(require)
+    rows, reference = rereadable(data), None
+    if baseline is not None:
+        predicted, reference = without_baseline(predicted, baseline)
+    request, found = failures.of_predictions(rows, actual, predicted, reference, by, weight)
+    keys, models = request.key_names, request.labels.models
+
+    if bounds:
+        required = {name: bound.metric for name, bound in bounds.items()}
+        scored = evaluate(
+            rows,
+            actual,
+            predicted,
+            by=by,
+            metrics=required,
+            weight=weight,
+            rows="each",
+            totals=totals,
+        )
+        table = scored.collect()
+        found += failures.of_bounds(failures.rows_of(table, keys, models, totals), bounds)
+    if reference is not None:
+        compared = functools.partial(
+            compare,
+            rows,
+            actual,
+            predicted,
+            baseline=reference,
+            metrics=chosen,
+            weight=weight,
+            cluster=cluster,
+            time=time,
+            ci=ci,
+            margin=margin,
+        )
+        table = compared(by=by, totals=totals).collect()
+        judged = failures.rows_of(table, keys, models, totals)
+        if keys and not totals:  # many segments that are each a little worse show only in the sum
+            judged += failures.rows_of(compared().collect(), [], models, totals=False)
+        found += failures.of_comparison(judged, chosen, limit)
+    ordered = sorted(found, key=lambda failure: not failure.is_overall)
+    return GateResult(list(dict.fromkeys(failure.text for failure in ordered)), table)
