@@ -19,6 +19,7 @@ nav:
       - custom-metrics.md
   - Look-up:
       - rules.md
+      - reliability.md
       - reference.md
       - scikit-learn.md
       - benchmarks.md
