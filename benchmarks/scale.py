@@ -12,6 +12,14 @@ import polars_regmetrics as rm
 from benchmarks.harness import alone, milliseconds, peak_megabytes, predictions, python, versus
 
 CALL = "import polars as pl, polars_regmetrics as rm; print(rm.evaluate({}, 'y', 'pred', by='g'{}))"
+PAIR = "'y', 'pred', baseline=pl.col('w') * 100, by='g'"
+DAY = "(pl.col('w') * 60).round()"
+TESTS = {
+    "intervals": "rm.evaluate(rows, 'y', 'pred', by='g', ci=0.95)",
+    "`compare`, lazy, with totals": f"rm.compare(pl.scan_parquet(rows), {PAIR}, totals=True).collect()",
+    "`compare` with clusters and time": f"rm.compare(rows, {PAIR}, time={DAY}, cluster=pl.col('y') // 5)",
+    "`gate`": f"rm.gate(rows, {PAIR}, require={{'wape': 0.1}})",
+}
 STREAM = (
     "import pyarrow as pa; from benchmarks.harness import predictions;"
     "batch = lambda seed: predictions(200_000, 1000, seed).to_arrow().to_batches()[0];"
@@ -106,6 +114,11 @@ def run() -> None:
             for label, more in (("", ""), (", weighted", ", weight='w'")):
                 peak = peak_megabytes(CALL.format(repr(f"{folder}/{copies}.parquet"), more))
                 alone(f"{10 * copies}M rows of Parquet{label}", peak, "MB")
+        for label, call in TESTS.items():
+            peak = peak_megabytes(
+                f"import polars as pl, polars_regmetrics as rm; rows = '{folder}/10.parquet'; {call}"
+            )
+            alone(f"100M rows of Parquet: {label}", peak, "MB")
         cluster(f"{folder}/10.parquet")
         command_line(f"{folder}/4.parquet")
         named = frame.lazy().with_columns(g=pl.format("store {}", "g"))

@@ -99,7 +99,11 @@ def other_tables(size: str, frame: pl.DataFrame) -> None:
     )
     versus(
         size,
-        {"`compare`": lambda: rm.compare(frame, "y", "pred", baseline=pl.col("w") * 100, by="g")},
+        {
+            "`compare` by `mae`": lambda: rm.compare(
+                frame, "y", "pred", baseline=pl.col("w") * 100, by="g", metrics="mae"
+            )
+        },
         {"a bare t statistic in Polars": by_hand.collect},
         lambda ours, theirs: check_same(ours["g", "difference"], theirs["g", "pred"]),
     )

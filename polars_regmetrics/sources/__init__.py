@@ -43,7 +43,9 @@ def can_reread(rows: pl.LazyFrame) -> bool:
     return "PYTHON" not in rows.explain(optimized=False)
 
 
-def rereadable(data: Data) -> pl.LazyFrame:
+def rereadable(data: Data) -> Data:
     """The data in a form that several calls can read. A stream is read into memory."""
-    rows = scan(data)
-    return rows if can_reread(rows) else rows.collect().lazy()
+    is_query = hasattr(data, "scanner") or hasattr(data, "project")  # Arrow's and DuckDB's
+    if is_query or is_in_memory(data) or can_reread(rows := scan(data)):
+        return data
+    return rows.collect()

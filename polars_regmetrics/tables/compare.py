@@ -67,7 +67,7 @@ def compare(
     >>> flights = rm.datasets.flights()
     >>> table = rm.compare(flights, "air_time", "boosted", baseline="linear", time="date")
     >>> table.select("metric", pl.col("difference", "lower", "upper").round(2), "verdict").rows()
-    [('mae', -0.99, -1.23, -0.6, 'better'), ('rmse', -1.03, -1.21, -0.83, 'better')]
+    [('mae', -0.99, -1.25, -0.72, 'better'), ('rmse', -1.03, -1.27, -0.8, 'better')]
 
     """
     check_flag("totals", totals)

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
@@ -102,7 +103,8 @@ def gate(
     if baseline is None and not require:
         raise ValueError("a gate needs a baseline to beat, or bounds in require, or both")
     chosen, bounds = resolve_metrics(metrics, DEFAULT_METRICS), failures.checked_bounds(require)
-    rows, reference = rereadable(data), None
+    rows: Any = rereadable(data)
+    reference = None
     if baseline is not None:
         predicted, reference = without_baseline(predicted, baseline)
     request, found = failures.of_predictions(rows, actual, predicted, reference, by, weight)
@@ -120,7 +122,7 @@ def gate(
             rows="each",
             totals=totals,
         )
-        table = scored.collect()
+        table = scored.lazy().collect()
         found += failures.of_bounds(failures.rows_of(table, keys, models, totals), bounds)
     if reference is not None:
         compared = functools.partial(
@@ -136,10 +138,10 @@ def gate(
             ci=ci,
             margin=margin,
         )
-        table = compared(by=by, totals=totals).collect()
+        table = compared(by=by, totals=totals).lazy().collect()
         judged = failures.rows_of(table, keys, models, totals)
         if keys and not totals:  # many segments that are each a little worse show only in the sum
-            judged += failures.rows_of(compared().collect(), [], models, totals=False)
+            judged += failures.rows_of(compared().lazy().collect(), [], models, totals=False)
         found += failures.of_comparison(judged, chosen, limit)
     ordered = sorted(found, key=lambda failure: not failure.is_overall)
     return GateResult(list(dict.fromkeys(failure.text for failure in ordered)), table)

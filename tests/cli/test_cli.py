@@ -322,7 +322,12 @@ FIRST_OF_B = IN_B & IN_B.is_first_distinct()
         (pl.col("pred"), [], None),
         (pl.col("other"), [], None),
         (pl.col("other") + 5 * IN_B, [], "new in g=b: mae is worse"),
-        (pl.col("other") + 5 * IN_B, ["--margin", "9"], None),
+        (pl.col("other") + 5 * IN_B, ["--margin", "9", "--limit", "inf"], None),
+        (
+            pl.col("other") + 5 * IN_B,
+            ["--margin", "9"],
+            "new in all rows: mae is worse by over 50%",
+        ),
         (pl.when(FIRST_OF_B).then(float("nan")).otherwise("pred"), [], "new in g=b: mae is nan"),
         (
             pl.when(FIRST_OF_B).then(float("inf")).otherwise("pred"),
@@ -348,7 +353,7 @@ def test_the_gate(run, new, flags, reason):
         "g",
         *flags,
     ]
-    run(*arguments)
+    run(*arguments[:10])
     complaints = run(*arguments, "--fail-if-worse", status=1 if reason else 0)
     assert reason is None or (reason in complaints and "g=a" not in complaints)
 
@@ -356,6 +361,38 @@ def test_the_gate(run, new, flags, reason):
 def test_the_gate_does_not_pass_an_empty_file(run):
     arguments = [*COLUMNS, "--baseline", "old", "--by", "g", "--fail-if-worse"]
     assert "no rows" in run("compare", save("g,y,pred,old\n"), *arguments, status=1)
+
+
+def test_bounds_fail_with_and_without_a_baseline(run):
+    clean().write_parquet("a.parquet")
+    arguments = ["a.parquet", "--actual", "y", "--predicted", "pred", "--require"]
+    for command, more in (
+        ("evaluate", []),
+        ("compare", ["--baseline", "other", "--fail-if-worse"]),
+    ):
+        run(command, *arguments, "wape=0.5", "bias=-1..1", "within:tolerance=9=0.9", *more)
+        assert "must be at least 0.99" in run(command, *arguments, "r2=0.99", *more, status=1)
+        assert "like wape=0.1" in run(command, *arguments, "wape<0.1", *more, status=2)
+    assert "--fail-if-worse" in run("compare", *arguments, "r2=1", "--baseline", "other", status=2)
+
+
+@pytest.mark.parametrize("flag", ["--time", "--cluster"])
+@pytest.mark.parametrize("form", ["%F", "%d/%m/%Y", "%m/%d/%y", "%d %b %Y", "%FT00:00:00"])
+def test_dates_in_a_text_file_are_time(run, flag, form):
+    frame = clean().with_columns(date=(pl.col("day") * 9 + 19_000).cast(pl.Date))
+    frame.with_columns(pl.col("date").dt.to_string(form)).write_csv("a.csv")
+    arguments = [*COLUMNS, "--baseline", "other", flag, "date", "--format", "json"]
+    found = [row["p_value"] for row in json.loads(run("compare", "a.csv", *arguments))]
+    right = rm.compare(frame, "y", "pred", baseline="other", time="date")["p_value"]
+    assert found == pytest.approx(right.to_list())
+
+
+def test_only_a_failed_gate_exits_with_1(run, monkeypatch):
+    def crash(*_, **__):
+        raise RecursionError("too deep")
+
+    monkeypatch.setattr("polars_regmetrics.cli.commands.with_rows", crash)
+    assert "RecursionError: too deep" in run("evaluate", save(PLAIN), *COLUMNS, status=2)
 
 
 def test_standard_input():

@@ -1,4 +1,8 @@
-"""The tables of scores: `evaluate` and `compare`."""
+"""The tables of scores: `evaluate`, `compare` and `gate`."""
+
+import re
+
+import polars as pl
 
 import polars_regmetrics as rm
 from tests.combinations.check_expressions import mean_squared_z, true_mean_squared_z
@@ -65,15 +69,32 @@ def evaluate_with_intervals(case):
         assert_enclosed(table, name, f"{name}_lower", f"{name}_upper")
 
 
+def distinct(case, keys):
+    return [
+        len({tuple(row[key] for key in keys) for row in counted(rows, "y", "pred")})
+        for _, rows in segments(case)
+    ]
+
+
+@covers("evaluate")
+def evaluate_along_time(case):
+    metrics = ["rmse", "median_ae", "spearman_r"]
+    options = {"metrics": metrics, "ci": 0.8, "time": "x", "cluster": "noise", **case.options}
+    table = case.collected(rm.evaluate(case.data, "y", "pred", **options))
+    assert_rows(table, scores(case, metrics))
+    assert table["n_periods"].to_list() == distinct(case, ["x"])
+    for name in metrics:
+        assert_enclosed(table, name, f"{name}_lower", f"{name}_upper")
+
+
 @covers("evaluate")
 def evaluate_with_clusters(case):
     options = {"metrics": "mae", "ci": 0.8, "cluster": ["kind", "noise"], **case.options}
     table = case.collected(rm.evaluate(case.data, "y", "pred", **options))
     assert_rows(table, scores(case, ["mae"]))
-    assert table["n_clusters"].to_list() == [
-        len({(row["kind"], row["noise"]) for row in counted(rows, "y", "pred")})
-        for _, rows in segments(case)
-    ]
+    # A cluster of dates is the time, and the other one stays a cluster.
+    keys = ["noise"] if case.types == "dates" else ["kind", "noise"]
+    assert table["n_clusters"].to_list() == distinct(case, keys)
     assert_enclosed(table, "mae", "mae_lower", "mae_upper")
 
 
@@ -100,3 +121,20 @@ def compare(case):
     table = case.collected(rm.compare(case.data, "y", "pred", **options))
     assert_rows(table, expected)
     assert_enclosed(table, "difference", "lower", "upper")
+    assert (table["verdict"].is_not_null() | table["note"].is_not_null()).all()
+
+
+@covers("gate")
+def gate(case):
+    worse = pl.col("other").cast(pl.Float64) * 3
+    options = {"baseline": "other", "time": "x", "require": {"mae": 1.5}, **case.options}
+    result = rm.gate(case.data, "y", {"pred": "pred", "worse": worse}, **options)
+    values = [score("mae", rows) for _, rows in segments(case)]
+    missed = [f"{value:.6g}" for value in values if value is not None and value > 1.5]
+    found = [re.fullmatch(r"pred in .*: mae is (.*), but must .*", f) for f in result.failures]
+    assert [match[1] for match in found if match] == missed
+    has_rows = any(counted(rows, "y", "other") for _, rows in segments(case))
+    assert (
+        any(f.startswith("worse in all rows: rmse is worse") for f in result.failures) == has_rows
+    )
+    assert not result.passed

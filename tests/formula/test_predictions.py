@@ -64,8 +64,10 @@ def test_an_in_sample_metric_has_no_interval_and_needs_equal_rows():
         return s.sum(s.error**2) + 2 * s.constant(s.part("size"))
 
     model = rm.Prediction("pred", size=3)
-    table = rm.evaluate(FRAME, "y", model, metrics=mallows, ci=0.9)
+    table = rm.evaluate(FRAME, "y", model, metrics=mallows)
     assert table.row(0) == (300, 0, close_to(expected("sse", FRAME) + 6))
     assert_same(rm.evaluate(FRAME, "y", "pred", metrics=mallows, n_features=3), table)
+    with pytest.raises(ValueError, match="no interval for mallows"):
+        rm.evaluate(FRAME, "y", model, metrics=mallows, ci=0.9)
     with pytest.raises(ValueError, match="only on equal rows"):
         rm.evaluate(FRAME, "y", model, metrics=mallows, rows="each")

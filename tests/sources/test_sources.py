@@ -70,6 +70,8 @@ TABLES = {
     "compare": lambda data: rm.compare(
         data, "y", "pred", baseline="other", cluster="day", totals=True, **OPTIONS
     ),
+    "time": lambda data: rm.compare(data, "y", "pred", baseline="other", time="day", **OPTIONS),
+    "gate": lambda data: rm.gate(data, "y", "pred", baseline="other", **OPTIONS).table,
     "cutpoints": lambda data: rm.cutpoints(
         data, "event", "chance", cutpoints=[0.3, 0.6], **OPTIONS
     ),

@@ -1,0 +1,117 @@
+"""Each reason for which the release gate fails, and what it lets pass."""
+
+import math
+
+import numpy as np
+import polars as pl
+import pytest
+
+import polars_regmetrics as rm
+from tests.support import assert_same
+
+RNG = np.random.default_rng(0)
+ROW, Y, NEW, OLD = pl.int_range(pl.len()), pl.col("y"), pl.col("new"), pl.col("old")
+FRAME = (
+    pl.DataFrame({"y": RNG.normal(50, 10, 1200), "a": RNG.normal(size=1200)})
+    .with_columns(b=RNG.normal(size=1200), g=ROW % 3)
+    .with_columns(new=Y + pl.col("a"), old=Y + pl.col("b"))
+)
+
+
+def failures(new=NEW, frame=FRAME, **options):
+    return rm.gate(
+        frame.with_columns(new=new), "y", "new", **{"baseline": "old"} | options
+    ).failures
+
+
+def once(value, others=NEW):
+    return pl.when(ROW == 4).then(value).otherwise(others)
+
+
+@pytest.mark.parametrize("new", [NEW, OLD, (NEW + Y) / 2, OLD * 100 / 100])
+def test_a_model_that_is_no_worse_passes(new):
+    result = rm.gate(FRAME, "y", {"new": new}, baseline="old", by="g")
+    assert (result.passed, bool(result), result.failures, result.check()) == (True, True, [], None)
+    assert_same(result.table, rm.compare(FRAME, "y", {"new": new}, baseline="old", by="g"))
+
+
+@pytest.mark.parametrize(
+    ("new", "options", "reason"),
+    [
+        (NEW + (pl.col("g") == 1), {}, "new in g=1: mae is worse, "),
+        (once(9999), {"limit": math.inf}, "new in g=1: a wild prediction is off by 99"),
+        (once(9999, Y + 5 * pl.col("a")), {}, "new in all rows: rmse is worse by over 50%"),
+        (once(Y + 25), {"limit": 0.1}, "new in all rows: rmse is worse by over 10%"),
+        (once(Y + 30), {"metrics": "r2"}, "new in all rows: r2 is worse by over 50%"),
+        (once(None), {}, "new in g=1: predicts fewer rows than the baseline, by 1"),
+        (once(math.nan), {}, "new in g=1: NaN or inf in 1 of its predictions"),
+        (once(-1), {"metrics": "msle"}, "new in g=1: msle is nan, and the baseline's is not"),
+        (NEW, {"cluster": "g"}, "new: mae could not be compared in any segment (too few clusters"),
+        (NEW, {"require": {"mae": 0.5}}, "new in g=0: mae is 0."),
+    ],
+)
+def test_each_reason(new, options, reason):
+    assert any(failure.startswith(reason) for failure in failures(new, by="g", **options))
+
+
+def test_segments_that_are_each_a_little_worse_fail_together():
+    found = failures(Y + 1.2 * pl.col("a"), by=(ROW % 150).alias("level"))
+    assert [failure.partition(",")[0] for failure in found] == [
+        "new in all rows: mae is worse",
+        "new in all rows: rmse is worse",
+    ]
+
+
+def test_predicting_zero_for_rare_counts_fails():
+    rate = RNG.uniform(0.05, 0.4, 5000)
+    frame = pl.DataFrame({"y": RNG.poisson(rate), "old": rate})
+    assert [failure[:30] for failure in failures(0.0, frame)] == ["new in all rows: rmse is worse"]
+
+
+def test_rows_that_do_not_count_are_not_wild():
+    assert failures(once(9999), weight=ROW != 4) == []
+
+
+@pytest.mark.parametrize(
+    ("require", "wanted"),
+    [
+        ({"mae": 2, "r2": 0.9, "bias": 1, "count": (400, math.inf), "max_error": 9}, None),
+        ({"r2": 0.999}, "at least 0.999"),
+        ({"bias": 0.1}, "at least -0.1 and at most 0.1"),
+        ({"count": (401, math.inf)}, "at least 401"),
+        ({rm.within.with_options(tolerance=k): 0.9 for k in (9, 1)}, "at least 0.9"),
+    ],
+)
+def test_bounds_need_no_baseline(require, wanted):
+    found = failures(NEW - 0.5, baseline=None, by="g", require=require)
+    assert [failure.partition("must be ")[2] for failure in found] == [wanted] * 3 * bool(wanted)
+
+
+def test_without_a_baseline_no_row_may_be_skipped_and_no_value_undefined():
+    options = {"baseline": None, "require": {"r2": 0}}
+    assert "predicts fewer rows than have an actual" in failures(once(None), **options)[0]
+    assert "r2 is undefined" in failures(frame=FRAME.head(1), **options)[0]
+    assert failures(frame=FRAME.clear(), **options) == ["there are no rows to judge"]
+
+
+def test_check_raises_with_the_reasons():
+    result = rm.gate(FRAME, "y", ["new", "old"], by=(ROW % 15).alias("k"), require={"mae": 0})
+    with pytest.raises(AssertionError, match=r"(?s)failed:\n- new in k=0: mae.*and 10 more"):
+        result.check()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"baseline": None}, "needs a baseline"),
+        ({"limit": -1}, "limit must be"),
+        ({"require": {"count": 5}}, r"as \(least, greatest\)"),
+        ({"require": {"mae": "low"}}, "the bound for mae must be a number"),
+        ({"require": {"mae": math.nan}}, "the bound for mae must be a number"),
+        ({"require": {"mae": (2, 1)}}, "the bound for mae must be a number of 2 or more"),
+        ({"require": ["mae"]}, "require takes a mapping"),
+    ],
+)
+def test_refusals(options, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        failures(**options)
