@@ -11,13 +11,15 @@ from polars.io.plugins import register_io_source
 import polars_regmetrics as rm
 from benchmarks.harness import alone, milliseconds, peak_megabytes, predictions, python, versus
 
-CALL = "import polars as pl, polars_regmetrics as rm; print(rm.evaluate({}, 'y', 'pred', by='g'{}))"
+IMPORTS = "import polars as pl, polars_regmetrics as rm;"
+CALL = IMPORTS + "print(rm.evaluate({}, 'y', 'pred', by='g'{}))"
 PAIR = "'y', 'pred', baseline=pl.col('w') * 100, by='g'"
 DAY = "(pl.col('w') * 60).round()"
 TESTS = {
     "intervals": "rm.evaluate(rows, 'y', 'pred', by='g', ci=0.95)",
-    "`compare`, lazy, with totals": f"rm.compare(pl.scan_parquet(rows), {PAIR}, totals=True).collect()",
-    "`compare` with clusters and time": f"rm.compare(rows, {PAIR}, time={DAY}, cluster=pl.col('y') // 5)",
+    "`compare`, lazy, with totals": f"rm.compare(lazy, {PAIR}, totals=True).collect()",
+    "`compare` along time": f"rm.compare(rows, {PAIR}, time={DAY})",
+    "the same with clusters": f"rm.compare(rows, {PAIR}, time={DAY}, cluster=pl.col('y') // 20)",
     "`gate`": f"rm.gate(rows, {PAIR}, require={{'wape': 0.1}})",
 }
 STREAM = (
@@ -114,11 +116,9 @@ def run() -> None:
             for label, more in (("", ""), (", weighted", ", weight='w'")):
                 peak = peak_megabytes(CALL.format(repr(f"{folder}/{copies}.parquet"), more))
                 alone(f"{10 * copies}M rows of Parquet{label}", peak, "MB")
+        start = f"{IMPORTS} rows = '{folder}/10.parquet'; lazy = pl.scan_parquet(rows);"
         for label, call in TESTS.items():
-            peak = peak_megabytes(
-                f"import polars as pl, polars_regmetrics as rm; rows = '{folder}/10.parquet'; {call}"
-            )
-            alone(f"100M rows of Parquet: {label}", peak, "MB")
+            alone(f"100M rows of Parquet: {label}", peak_megabytes(start + call), "MB")
         cluster(f"{folder}/10.parquet")
         command_line(f"{folder}/4.parquet")
         named = frame.lazy().with_columns(g=pl.format("store {}", "g"))

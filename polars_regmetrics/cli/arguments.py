@@ -74,7 +74,7 @@ def parser() -> argparse.ArgumentParser:
         "--limit",
         type=float,
         metavar="SHARE",
-        help="also fail if a loss on all rows exceeds the baseline's by this share (default: 0.5)",
+        help="the share by which a loss may exceed the baseline's (default: 0.5 for 50%%)",
     )
 
     stepwise = command(

@@ -67,14 +67,13 @@ def compare(args: Namespace) -> int:
     metrics, require = _metrics(args.metrics), _bounds(args.require)
     rules: dict[str, Any] = {"require": require}
     rules |= {} if args.limit is None else {"limit": args.limit}
-    if (require or args.limit is not None) and not args.fail_if_worse:
-        raise ValueError("--limit and --require are rules of the gate; add --fail-if-worse")
+    is_gate = args.fail_if_worse or require or args.limit is not None
 
     def judge(rows: pl.LazyFrame) -> "tuple[pl.DataFrame, rm.GateResult | None]":
         names = ("baseline", "by", "weight", "cluster", "time", "ci", "margin", "totals")
         options = _options(args, *names)
         options["metrics"] = metrics
-        if not args.fail_if_worse:
+        if not is_gate:
             return rm.compare(rows, args.actual, _models(args), **options).collect(), None
         gate = rm.gate(rows, args.actual, _models(args), **options, **rules)
         return gate.table, gate

@@ -25,7 +25,8 @@ def join_on(
     """Add to each row of `left` the row of `right` for its segment. A null key is a segment."""
     if not keys:
         return left.join(right, how="cross")
-    return left.join(right, on=keys, how=how, nulls_equal=True)
+    # Left to choose, Polars holds millions of rows while it samples both sides.
+    return left.join(right, on=keys, how=how, nulls_equal=True, build_side="force_right")
 
 
 def sort_by(frame: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:

@@ -1,7 +1,7 @@
 """The columns that a call names: checked, and selected under names of our own."""
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
 import polars as pl
@@ -20,6 +20,7 @@ from polars_regmetrics.engine.frames import within
 from polars_regmetrics.sources import Data, can_reread, is_in_memory, scan
 
 IntoKeys: TypeAlias = str | pl.Expr | Sequence[str | pl.Expr] | None
+Hold: TypeAlias = Callable[[pl.LazyFrame], pl.LazyFrame]
 
 
 class MissingColumnError(ValueError, pl.exceptions.ColumnNotFoundError):
@@ -124,24 +125,30 @@ class Inputs:
     def can_reread(self) -> bool:
         return self.is_in_memory or can_reread(self._source)
 
-    def settle(self, small: pl.LazyFrame) -> pl.LazyFrame:
-        """Compute a small frame in a query of its own, so that the next can read the rows anew.
+    def in_passes(self, build: Callable[[Hold], pl.LazyFrame]) -> pl.LazyFrame:
+        """A small frame that takes several passes over the rows, each ending in a `Hold`.
 
-        In one query Polars would read them once, and keep them all in memory for the second use.
+        In one query Polars would read the rows once, and keep them all for their second use. So
+        each pass runs as a query of its own: now, or for a LazyFrame when the result is collected.
         """
-        if self.is_lazy and self.can_reread:
-            small = pl.defer(small.collect, schema=small.collect_schema())
-        return self.hold(small)
+        if not (self.is_lazy and self.can_reread):
+            return build(self.hold)
+        schema = build(pl.LazyFrame.cache).collect_schema()
+        return pl.defer(lambda: build(_collected).collect(), schema=schema).cache()
 
     def hold(self, frame: pl.LazyFrame) -> pl.LazyFrame:
         """Compute a frame once for several uses. The source may be a stream, good for one read."""
-        return frame.cache() if self.is_lazy else frame.collect().lazy()
+        return frame.cache() if self.is_lazy else _collected(frame)
 
     def check_output(self, columns: Iterable[str]) -> None:
         check_distinct(
             [*self.key_names, *columns],
             "rename the key with .alias(), or give metrics as a mapping from name to metric",
         )
+
+
+def _collected(frame: pl.LazyFrame) -> pl.LazyFrame:
+    return frame.collect().lazy()
 
 
 def check_present(name: str, schema: pl.Schema, role: str) -> None:

@@ -1,27 +1,18 @@
-"""The reasons for which a release gate fails."""
+"""The reasons for which a release gate fails that its tables show."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import compress
 from typing import Any, NamedTuple, TypeAlias
 
 import polars as pl
 
 from polars_regmetrics.checks import check_number
-from polars_regmetrics.columns import IntoColumn
-from polars_regmetrics.engine.frames import MODEL, by_model, reduce_by, sort_by
-from polars_regmetrics.engine.inputs import IntoKeys
-from polars_regmetrics.engine.request import IntoModels, Request
-from polars_regmetrics.expressions.aggregates import count_true
 from polars_regmetrics.formula.metric import Metric
 from polars_regmetrics.formula.metric_set import IntoMetric, MetricSet, resolve_metrics
-from polars_regmetrics.formula.prediction import Prediction
-from polars_regmetrics.sources import Data
+from polars_regmetrics.inference.obstacles import MOSTLY_ZEROS
 
 IntoBound: TypeAlias = float | tuple[float, float]
-
-WILD = 10
-"""A prediction is wild if its error is over this many times the baseline's largest."""
 
 
 class Failure(NamedTuple):
@@ -63,77 +54,11 @@ def rows_of(
     ]
 
 
-def of_predictions(
-    data: Data,
-    actual: IntoColumn,
-    predicted: IntoModels,
-    baseline: Prediction | None,
-    by: IntoKeys,
-    weight: IntoColumn | None,
-) -> tuple[Request, list[Failure]]:
-    """What a score can hide: to `within`, an infinite prediction is just another miss."""
-    request = Request(data, actual, predicted, by, weight, baseline.columns() if baseline else ())
-    y = pl.col(request.actual)
-    # Without a baseline, the actual shows where a finite prediction can be expected.
-    old = pl.col(request.model(baseline, "baseline").point) if baseline else y
-    counts = y.is_not_null()
-    if request.weight:
-        counts &= pl.col(request.weight).fill_null(0) != 0
-
-    def largest_error(column: pl.Expr) -> pl.Expr:
-        error = (column - y).abs()
-        return pl.when(counts & error.is_finite()).then(error).max()
-
-    columns = [
-        {
-            "rows": count_true(counts),
-            "skipped": count_true(counts & new.is_null()) - count_true(counts & old.is_null()),
-            "broken": count_true(~new.is_finite() & old.is_finite().fill_null(True)),
-            "largest": largest_error(new),
-            "baseline's": largest_error(old),
-        }
-        for new in (pl.col(model.point) for model in request.models)
-    ]
-    structs = {
-        f"model {position}": pl.struct(column.alias(name) for name, column in own.items())
-        for position, own in enumerate(columns)
-    }
-    wide = reduce_by(request.frame(), request.keys, (s.alias(n) for n, s in structs.items()))
-    long = by_model(
-        sort_by(wide, request.keys), request.keys, [{"own": pl.col(n)} for n in structs]
-    )
-    table = long.unnest("own").collect()
-    if not table["rows"].sum():
-        return request, [Failure("there are no rows to judge")]
-    usual = table["baseline's"].max() if baseline else None
-    return request, [
-        Row(
-            request.labels.models[row[MODEL]],
-            {n: row[k] for k, n in request.labels.keys.items()},
-            row,
-        ).fails(reason)
-        for row in table.iter_rows(named=True)
-        for reason in _faults(row, usual, baseline is not None)
-    ]
-
-
-def _faults(row: dict[str, Any], usual: Any, has_baseline: bool) -> Iterator[str]:
-    if row["skipped"] > 0:
-        than = "the baseline" if has_baseline else "have an actual"
-        yield f"predicts fewer rows than {than}, by {row['skipped']:,}"
-    if row["broken"]:
-        unlike = ", where the baseline has none" if has_baseline else ""
-        yield f"NaN or inf in {row['broken']:,} of its predictions{unlike}"
-    if usual is not None and (row["largest"] or 0) > WILD * usual:
-        yield (
-            f"a wild prediction is off by {row['largest']:.6g},"
-            f" and the baseline never by more than {usual:.6g}"
-        )
-
-
 def of_comparison(rows: Sequence[Row], metrics: MetricSet, limit: float) -> list[Failure]:
     found, tested = [], {(r.model, r.values["metric"]) for r in rows if r.values["verdict"]}
     for row in rows:
+        if row.values["note"] == MOSTLY_ZEROS:
+            continue
         name, new, old = (row.values[column] for column in ("metric", "value", "baseline_value"))
         if new is not None and not math.isfinite(new) and (old is None or math.isfinite(old)):
             found.append(row.fails(f"{name} is {new}, and the baseline's is not"))

@@ -5,11 +5,12 @@ import math
 import polars as pl
 
 from polars_regmetrics.engine.labels import LEVEL, outputs
-from polars_regmetrics.engine.plan import Subject
+from polars_regmetrics.engine.plan import Plan, Subject
 from polars_regmetrics.engine.scoring import Scoring
 from polars_regmetrics.formula.metric import Metric
 from polars_regmetrics.inference.distributions import critical_t
 from polars_regmetrics.inference.jackknife import Jackknife, has_replicates
+from polars_regmetrics.inference.obstacles import MIN_EVENTS
 from polars_regmetrics.inference.quantile_bounds import is_one_quantile, quantile_bounds
 from polars_regmetrics.inference.units import Units
 
@@ -59,10 +60,24 @@ def _level(scoring: Scoring, jackknife: Jackknife) -> pl.LazyFrame:
             columns.append(value)
             if has_interval(metric):
                 ends = _bounds(jackknife, metric, subject, value)
+                is_supported = has_width(*ends) & ~_has_few_events(jackknife.plan, subject)
                 unless_nan = pl.when(value.is_nan()).then(math.nan)
-                columns += [unless_nan.when(has_width(*ends)).then(end) for end in ends]
+                columns += [unless_nan.when(is_supported).then(end) for end in ends]
         tables.append(outputs(columns))
     return jackknife.run().per_model(tables)
+
+
+def _has_few_events(plan: Plan, subject: Subject) -> pl.Expr:
+    """Whether most actuals are 0, or 1, and the others too few to show how much they vary."""
+    if 0 not in subject.recipe.reads:
+        return pl.lit(False)
+    counts, actual = plan.rows(subject.required).counts, pl.col(subject.inputs[0])
+    rows, *others = (
+        pl.col(plan.count(m)) for m in (counts, counts & (actual != 0), counts & (actual != 1))
+    )
+    events = pl.min_horizontal(others)
+    # A hundred rows without any event are taken for a constant actual.
+    return (events < MIN_EVENTS) & (2 * events < rows) & ((events > 0) | (rows < 10 * MIN_EVENTS))
 
 
 def _bounds(

@@ -10,6 +10,7 @@ import polars as pl
 
 from polars_regmetrics.engine import moments
 from polars_regmetrics.engine.frames import join_on, reduce_by, within
+from polars_regmetrics.engine.inputs import Hold
 from polars_regmetrics.engine.plan import Plan, Subject
 from polars_regmetrics.engine.segments import SegmentStatistics
 from polars_regmetrics.expressions.aggregates import Aggregates
@@ -116,41 +117,48 @@ class Jackknife:
         return [pl.col(name) for name in names.values()]
 
     def run(self) -> SegmentStatistics:
-        request, plan, keys = self.units.request, self.plan, self.keys
-        own = moments.of_each_row(plan.statistics)
-        if self.units.are_rows:
-            also = list(self._summaries.pop(None, {}).values())
-            segments = request.measure(plan, [], self.units.rows, keys, also)
-            units: dict[Way | None, pl.LazyFrame] = {"rows": plan.with_terms(self.units.rows)}
-        else:
-            segments, units = self._grouped_units()
-            own = {name: pl.col(name) for name in own}
-        if self._summaries:
-            segments = segments.with_frame(request.settle(segments.frame))
-        for way, summaries in self._summaries.items():
-            replicates = segments.leave_out(
-                units[way], own, periods.WAVES if way == "periods" else {}
-            )
-            replicates = replicates.with_columns(**self._replicates)
-            self._attached.append(request.settle(reduce_by(replicates, keys, summaries.values())))
-        frame = segments.frame
+        """The segments' statistics, with everything that was asked for beside them."""
+        frame = self.units.request.in_passes(self._passes)
         for more in self._attached:
-            frame = join_on(frame, more, keys)
-        return segments.with_frame(frame.with_columns(**self._errors).with_columns(**self._derived))
+            frame = join_on(frame, more, self.keys)
+        frame = frame.with_columns(**self._errors).with_columns(**self._derived)
+        plan, rows = self.plan, self.plan.with_terms(self.units.rows)
+        return SegmentStatistics(
+            frame, self.keys, plan.statistics, [], rows=rows, unmergeable=plan.unmergeable
+        )
 
-    def _grouped_units(self) -> tuple[SegmentStatistics, dict[Way | None, pl.LazyFrame]]:
+    def _passes(self, hold: Hold) -> pl.LazyFrame:
+        plan, keys, rows = self.plan, self.keys, self.units.rows
+        own, by_way = moments.of_each_row(plan.statistics), dict(self._summaries)
+        if self.units.are_rows:
+            also = list(by_way.pop(None, {}).values())
+            segments = self.units.request.measure(plan, [], rows, keys, also)
+            units: dict[Way | None, pl.LazyFrame] = {"rows": plan.with_terms(rows)}
+        else:
+            segments, units = self._grouped_units(hold)
+            own = {name: pl.col(name) for name in own}
+        segments = segments.with_frame(frame := hold(segments.frame))
+        for way, summaries in by_way.items():
+            without = segments.leave_out(units[way], own, periods.WAVES if way == "periods" else {})
+            summary = reduce_by(without.with_columns(**self._replicates), keys, summaries.values())
+            frame = join_on(frame, hold(summary), keys)
+        return frame
+
+    def _grouped_units(
+        self, hold: Hold
+    ) -> tuple[SegmentStatistics, dict[Way | None, pl.LazyFrame]]:
         """The statistics of the segments, and those of each way's units."""
         units, keys, rows = self.units, self.keys, self.units.rows
         found: dict[Way | None, pl.LazyFrame] = {}
 
         def measured(rows: pl.LazyFrame, columns: list[str]) -> SegmentStatistics:
             parts = units.request.measure(self.plan, [], rows, [*keys, *columns])
-            return parts.with_frame(units.request.settle(parts.frame))
+            return parts.with_frame(hold(parts.frame))
 
         if units.time is not None:
             parts, on = measured(rows, [units.time]), [*keys, units.time]
             counted = parts.frame.filter(pl.any_horizontal(pl.col(self._counts) > 0))
-            timeline = units.timeline(counted, keys)
+            timeline = hold(units.timeline(counted, keys))
             found["periods"] = join_on(counted, timeline, on)
         if units.clusters and units.time is not None:
             blocks = measured(join_on(rows, timeline, on), [*units.clusters, periods.BLOCK])

@@ -9,6 +9,7 @@ from polars_regmetrics.engine.frames import MODEL
 from polars_regmetrics.engine.labels import LEVEL
 
 MIN_EVENTS = 10
+MOSTLY_ZEROS = "most actuals are 0, where mae favours whichever model predicts less; see rmse"
 
 _NEW, _OLD, _COUNT, _NAME = map(pl.col, ("value", "baseline_value", "count", "metric name"))
 
@@ -24,6 +25,10 @@ def stages(alpha: float) -> Iterator[dict[str, pl.Expr]]:
         (seen < MIN_EVENTS) & (2 * seen < _COUNT) & (expected < MIN_EVENTS) & ~pl.col("is tied")
     )
     whose = pl.when(_NEW.is_finite()).then(pl.lit("baseline")).otherwise(pl.lit("model"))
+    # With time, a few long series need not be clusters.
+    advice = pl.when((units == "clusters") & pl.col("has time")).then(
+        pl.lit("; make the cluster a key, or leave it out")
+    )
     reasons = [
         (_COUNT == 0, pl.lit("no row has an actual and both predictions")),
         (_NEW.is_nan() | _OLD.is_nan(), _cause_of_nan()),
@@ -34,11 +39,21 @@ def stages(alpha: float) -> Iterator[dict[str, pl.Expr]]:
         ),
         (
             n_units < least,
-            pl.format("too few {}: {}, and a test needs {}", units, n_units, least),
+            pl.format(
+                "too few {}: {}, and a test needs {}{}",
+                units,
+                n_units,
+                least,
+                advice.otherwise(pl.lit("")),
+            ),
         ),
         (
             ~pl.col("gap error").is_finite(),
             pl.format("too few {}: without one of them, {} is undefined", units, _NAME),
+        ),
+        (
+            pl.col("is default mae") & (2 * pl.col("not 0") < _COUNT) & ~pl.col("is tied"),
+            pl.lit(MOSTLY_ZEROS),
         ),
         (is_rare, pl.format("too few events: {}, and a test needs about {}", seen, MIN_EVENTS)),
     ]

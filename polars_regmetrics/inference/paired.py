@@ -94,6 +94,7 @@ def _spreads_of(jackknife: Jackknife, pair: Pair, margin: float) -> dict[str, pl
         "degrees": gap.degrees,
         "n units": gap.n_units,
         "units": gap.units,
+        "has time": pl.lit(jackknife.units.time is not None),
         # Only replicates that come from subtracting a unit can lose their digits.
         "baseline error": pl.lit(0.0, pl.Float64)
         if is_plain

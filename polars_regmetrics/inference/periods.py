@@ -38,7 +38,9 @@ def timeline(periods: pl.LazyFrame, keys: Sequence[str], time: str, name: str) -
     Its `BLOCK` is one of as many runs of periods as there are waves, plus one.
     """
     moment = pl.col(time)
-    if is_text(periods.collect_schema()[time]):
+    if (dtype := periods.collect_schema()[time]) == pl.Extension:
+        moment = moment.ext.storage()
+    elif is_text(dtype):
         moment = moment.cast(pl.String).map_batches(lambda text: in_order(text, name), pl.Float64)
     place, count = pl.col("place"), pl.col("periods")
     rank = place.rank("dense").cast(pl.Float64)

@@ -1,33 +1,57 @@
 """Student's t, made safe for skewed losses by Hall's (1992) transformation.
 
 Large losses are rare, so a small sample often lacks them and looks both better and steadier than
-it is. Of the plain and the transformed statistic, the more cautious one counts. `skew` is the
-skewness of the estimate: that of its units over the root of their number.
+it is. Of the plain and the transformed test, the more cautious one counts.
 """
 
+from typing import NamedTuple
+
 import polars as pl
+
+from polars_regmetrics.inference.distributions import critical_t, special
 
 # The cubic shrinks t to a quarter at this product of t and the skew, and then less again. It is
 # held there, so that more skew never means less caution.
 _TURN = 4.5
 
 
-def statistic(estimate: pl.Expr, error: pl.Expr, skew: pl.Expr) -> pl.Expr:
-    """How many standard errors the estimate lies from 0, by the more cautious count."""
-    t = (estimate / error).fill_nan(0.0).clip(-1e30, 1e30)
-    against = (-t.sign() * skew).clip(lower_bound=0)
-    product = (t.abs() * against).clip(upper_bound=_TURN)
-    return (t.abs() * (1 - product / 3 + product**2 / 27) - against / 6).clip(lower_bound=0)
+class Estimate(NamedTuple):
+    value: pl.Expr
+    error: pl.Expr
+    skew: pl.Expr
+    """The skewness of its units over the root of their number."""
+
+    def statistics(self) -> tuple[pl.Expr, pl.Expr]:
+        """How many standard errors the value lies from 0: plain, and transformed."""
+        t = (self.value / self.error).fill_nan(0.0).abs().clip(upper_bound=1e30)
+        against = (-self.value.sign() * self.skew).clip(lower_bound=0)
+        product = (t * against).clip(upper_bound=_TURN)
+        return t, (t * (1 - product / 3 + product**2 / 27) - against / 6).clip(lower_bound=0)
+
+    def interval(self, plain: pl.Expr, transformed: pl.Expr) -> list[pl.Expr]:
+        """The ends of the values from which a statistic is at most its critical value."""
+
+        def distance(against: pl.Expr) -> pl.Expr:
+            # The cubic's inverse, in a form that holds as the skew goes to 0.
+            shifted = transformed + against / 6
+            root = (1 - against * shifted).cbrt()
+            stretch = (
+                pl.when(4 * shifted * against > _TURN).then(4.0).otherwise(3 / (root**2 + root + 1))
+            )
+            return self.error * pl.max_horizontal(plain, shifted * stretch)
+
+        return [self.value + side * distance((side * self.skew).clip(0)) for side in (-1, 1)]
 
 
-def interval(estimate: pl.Expr, error: pl.Expr, skew: pl.Expr, critical: pl.Expr) -> list[pl.Expr]:
-    """The lower and upper end of the values from which `statistic` is at most `critical`."""
+# Along time the error has few degrees of freedom, while the skew is that of all the periods.
+_DEGREES = (pl.col("degrees"), pl.col("n units") - 1.0)
 
-    def distance(against: pl.Expr) -> pl.Expr:
-        # The cubic's inverse, in a form that holds as the skew goes to 0.
-        shifted = critical + against / 6
-        root = (1 - against * shifted).cbrt()
-        is_held = 4 * shifted * against > _TURN
-        return error * shifted * pl.when(is_held).then(4.0).otherwise(3 / (root**2 + root + 1))
 
-    return [estimate + side * distance((side * skew).clip(lower_bound=0)) for side in (-1, 1)]
+def p_value(plain: pl.Expr, transformed: pl.Expr) -> pl.Expr:
+    """Two-sided, on a table with the columns `degrees` and `n units`."""
+    pairs = zip(_DEGREES, (plain, transformed), strict=True)
+    return 2 * pl.max_horizontal(special("stdtr", degrees, -t) for degrees, t in pairs)
+
+
+def critical_values(alpha: pl.Expr) -> list[pl.Expr]:
+    return [critical_t(degrees, alpha) for degrees in _DEGREES]

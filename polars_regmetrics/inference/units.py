@@ -12,6 +12,7 @@ from polars_regmetrics.inference import periods
 from polars_regmetrics.inference.written_times import holds_times
 
 _TIMES = (pl.Date, pl.Datetime, pl.Time)
+_SAMPLE_ROWS = 10_000
 
 
 class Units:
@@ -31,10 +32,14 @@ class Units:
         check_number("ci", ci, 0, 1, closed=False)
         self.request, self.alpha = request, 1 - ci
         given = [column for key in as_list(cluster) for column in request.expand(key, "cluster")]
-        timeline = None if time is None else request.one(time, "time")
+        if len(as_list(time)) > 1:
+            raise TypeError("time takes one column; pass the others as cluster")
+        timeline = None if time is None else request.one(as_list(time)[0], "time")
         if timeline:
             dtype = request.dtype(timeline.source)
-            if not (dtype.is_temporal() or dtype.is_numeric() or is_text(dtype)):
+            if not (
+                dtype.is_temporal() or dtype.is_numeric() or is_text(dtype) or _is_period(dtype)
+            ):
                 raise TypeError(
                     f"time column {timeline.name!r} is {dtype}, not dates, times or numbers"
                 )
@@ -58,11 +63,15 @@ class Units:
         """The place of each period in which a segment has any of the `counted` rows."""
         assert self.time is not None
         distinct = counted.select(*keys, self.time).unique()
-        return self.request.settle(periods.timeline(distinct, keys, self.time, self._time_name))
+        return periods.timeline(distinct, keys, self.time, self._time_name)
 
     def _holds_times(self, name: str) -> bool:
         dtype = self.rows.collect_schema()[name]
         if is_text(dtype) and (self.request.can_reread or not self.request.is_lazy):
-            first = self.rows.select(pl.col(name).cast(pl.String)).drop_nulls().head(1)
-            return holds_times(first.collect().to_series())
-        return dtype in _TIMES
+            first = self.rows.select(pl.col(name).cast(pl.String)).drop_nulls().head(_SAMPLE_ROWS)
+            return holds_times(first.collect().to_series().unique(maintain_order=True).head(200))
+        return dtype in _TIMES or _is_period(dtype)
+
+
+def _is_period(dtype: pl.DataType) -> bool:
+    return isinstance(dtype, pl.Extension) and dtype.ext_name() == "pandas.period"

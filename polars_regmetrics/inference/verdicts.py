@@ -12,7 +12,6 @@ import polars as pl
 
 from polars_regmetrics.engine.labels import LEVEL
 from polars_regmetrics.inference import obstacles, skewed_t
-from polars_regmetrics.inference.distributions import critical_t, special
 from polars_regmetrics.inference.intervals import has_width
 
 Stage = dict[str, pl.Expr]
@@ -27,7 +26,8 @@ _HIDDEN_SKEW = 5
 _NEW, _OLD, _DIFFERENCE, _P = map(pl.col, ("value", "baseline_value", "difference", "p_value"))
 _IS_BETTER, _IS_TIED = pl.col("is better"), pl.col("is tied")
 _IS_BEST_AT_ZERO = pl.col("direction") == "zero"
-_SIGNS = {"gap": 1, "mirror": -1}
+_APPLIES = {"gap": pl.lit(True), "mirror": _IS_BEST_AT_ZERO}
+_KINDS = ("plain", "transformed")
 
 
 def judge(
@@ -72,27 +72,31 @@ def _p_values(margin: float, sides: tuple[str, ...]) -> Iterator[Stage]:
     """Two-sided, for the difference exceeding the margin."""
     yield {f"{side} skew": _allowing_for_unseen_claims(side) for side in sides}
 
-    def statistic(stretch: float, error: str) -> pl.Expr:
-        gap, *mirror = (
-            skewed_t.statistic(
-                _estimate(side, stretch), pl.col(f"{side} {error}"), pl.col(f"{side} skew")
-            )
-            for side in sides
-        )
-        return pl.min_horizontal(gap, *(pl.when(_IS_BEST_AT_ZERO).then(t) for t in mirror))
-
-    found = statistic(1, "error")
+    grows = (_DIFFERENCE > 0) == (_IS_BEST_AT_ZERO | (_OLD >= 0))
+    tests = [(pl.lit(True), 1.0, "error")]
     if margin:
-        grows = (_DIFFERENCE > 0) == (_IS_BEST_AT_ZERO | (_OLD >= 0))
-        above, below = statistic(1 + margin, "error above"), statistic(1 - margin, "error below")
-        found = pl.min_horizontal(found, pl.when(grows).then(above).otherwise(below))
+        tests += [(grows, 1 + margin, "error above"), (~grows, 1 - margin, "error below")]
+    # Every test that applies must succeed, so the least statistic of each kind counts.
+    found = [
+        [
+            pl.when(applies & _APPLIES[side]).then(t)
+            for t in _estimate(side, stretch, error).statistics()
+        ]
+        for applies, stretch, error in tests
+        for side in sides
+    ]
     exceeds = ~_IS_TIED & (_DIFFERENCE.abs() > margin * _OLD.abs())
-    p = 2 * special("stdtr", pl.col("degrees"), -pl.when(exceeds).then(found).otherwise(0.0))
+    yield {
+        kind: pl.when(exceeds).then(pl.min_horizontal(statistics)).otherwise(0.0)
+        for kind, statistics in zip(_KINDS, zip(*found, strict=True), strict=True)
+    }
+    p = skewed_t.p_value(*map(pl.col, _KINDS))
     yield {"p_value": pl.when(pl.col("note").is_null()).then(pl.max_horizontal(p, "floor"))}
 
 
-def _estimate(side: str, stretch: float = 1) -> pl.Expr:
-    return _NEW - _SIGNS[side] * stretch * _OLD
+def _estimate(side: str, stretch: float = 1, error: str = "error") -> skewed_t.Estimate:
+    value = _NEW - stretch * _OLD if side == "gap" else _NEW + stretch * _OLD
+    return skewed_t.Estimate(value, pl.col(f"{side} {error}"), pl.col(f"{side} skew"))
 
 
 def _allowing_for_unseen_claims(side: str) -> pl.Expr:
@@ -103,7 +107,7 @@ def _allowing_for_unseen_claims(side: str) -> pl.Expr:
     """
     new, old, actual = (pl.col(f"{whose} size") for whose in ("model", "baseline", "actual"))
     is_suspect = ((new < old) == _IS_BETTER) & (actual < 0.9 * pl.min_horizontal(new, old))
-    skew, away = pl.col(f"{side} skew"), -_estimate(side).sign()
+    skew, away = pl.col(f"{side} skew"), -_estimate(side).value.sign()
     against = (away * skew).clip(lower_bound=0) + _HIDDEN_SKEW / pl.col("count")
     return pl.when(is_suspect).then(away * against).otherwise(skew)
 
@@ -126,11 +130,10 @@ def _intervals(sides: tuple[str, ...]) -> Iterator[Stage]:
     Such an interval leaves out 0 exactly where there is a verdict.
     """
     lower, upper, note = map(pl.col, ("lower", "upper", "note"))
-    yield {"critical": critical_t(pl.col("degrees"), pl.col("threshold"))}
+    yield dict(zip(_KINDS, skewed_t.critical_values(pl.col("threshold")), strict=True))
     ends = {"gap": ("lower", "upper"), "mirror": ("mirror lower", "mirror upper")}
     for side in sides:
-        spread = (pl.col(f"{side} error"), pl.col(f"{side} skew"), pl.col("critical"))
-        yield dict(zip(ends[side], skewed_t.interval(_estimate(side), *spread), strict=True))
+        yield dict(zip(ends[side], _estimate(side).interval(*map(pl.col, _KINDS)), strict=True))
     if "mirror" in sides:
         # |a| − |b| is the smaller in size of a − b and a + b, with the sign of their product.
         corners = [

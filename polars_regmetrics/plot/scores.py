@@ -16,7 +16,7 @@ _VERDICTS = {
     "better": PALETTE[0],
     "worse": PALETTE[5],
     "unclear": PALETTE[7],
-    "no test": PALETTE[6],
+    "no test": "#D0D0D0",
 }
 _WIDTH = 460
 

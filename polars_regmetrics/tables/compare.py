@@ -67,7 +67,7 @@ def compare(
     >>> flights = rm.datasets.flights()
     >>> table = rm.compare(flights, "air_time", "boosted", baseline="linear", time="date")
     >>> table.select("metric", pl.col("difference", "lower", "upper").round(2), "verdict").rows()
-    [('mae', -0.99, -1.25, -0.72, 'better'), ('rmse', -1.03, -1.27, -0.8, 'better')]
+    [('mae', -0.99, -1.25, -0.73, 'better'), ('rmse', -1.03, -1.26, -0.8, 'better')]
 
     """
     check_flag("totals", totals)
@@ -100,11 +100,17 @@ def compare(
 
     levels = [paired.measure(units, pairs, keys, margin) for keys in labels.key_sets(totals)]
     has_mirror = any(metric.direction == "zero" for metric in chosen.values())
+    metric_names = label([*chosen] * len(request.models))
+    # Whoever asks for mae by name wants the median, zeros or not.
+    is_default_mae = (metric_names == "mae") & (metrics is None)
     table = verdicts.judge(
-        labels.stack(levels), len(request.keys), units.alpha, margin, has_mirror=has_mirror
+        labels.stack(levels).with_columns(is_default_mae.alias("is default mae")),
+        len(request.keys),
+        units.alpha,
+        margin,
+        has_mirror=has_mirror,
     )
-    metric_names = label([*chosen] * len(request.models)).alias("metric")
-    return table.select(*labels.columns(totals), metric_names, *_COLUMNS)
+    return table.select(*labels.columns(totals), metric_names.alias("metric"), *_COLUMNS)
 
 
 def without_baseline(

@@ -10,10 +10,11 @@ import polars as pl
 from polars_regmetrics.checks import check_flag, check_number
 from polars_regmetrics.columns import IntoColumn
 from polars_regmetrics.engine.inputs import IntoKeys
-from polars_regmetrics.engine.request import IntoModels
+from polars_regmetrics.engine.request import IntoModels, Request
 from polars_regmetrics.formula.metric_set import IntoMetric, IntoMetrics, resolve_metrics
 from polars_regmetrics.formula.prediction import IntoPrediction
 from polars_regmetrics.inference import failures
+from polars_regmetrics.inference.broken_predictions import of_predictions
 from polars_regmetrics.inference.failures import IntoBound
 from polars_regmetrics.sources import Data, rereadable
 from polars_regmetrics.tables.compare import DEFAULT_METRICS, compare, without_baseline
@@ -78,7 +79,8 @@ def gate(
 
     A model fails if its verdict is "worse" in a segment or on all rows, if a metric cannot be
     tested anywhere, or if it has a missing, NaN, infinite or wild prediction where the baseline
-    has none. A wild one has an error over ten times the baseline's largest.
+    has none. A wild one has an error over ten times the baseline's largest. The manual lists
+    every rule.
 
     Parameters
     ----------
@@ -107,7 +109,9 @@ def gate(
     reference = None
     if baseline is not None:
         predicted, reference = without_baseline(predicted, baseline)
-    request, found = failures.of_predictions(rows, actual, predicted, reference, by, weight)
+    request = Request(rows, actual, predicted, by, weight, reference.columns() if reference else ())
+    old = request.model(reference, "baseline").point if reference else None
+    found = of_predictions(request, old, max(limit, margin), check_total=metrics is None)
     keys, models = request.key_names, request.labels.models
 
     if bounds:
@@ -131,7 +135,7 @@ def gate(
             actual,
             predicted,
             baseline=reference,
-            metrics=chosen,
+            metrics=None if metrics is None else chosen,
             weight=weight,
             cluster=cluster,
             time=time,

@@ -373,7 +373,7 @@ def test_bounds_fail_with_and_without_a_baseline(run):
         run(command, *arguments, "wape=0.5", "bias=-1..1", "within:tolerance=9=0.9", *more)
         assert "must be at least 0.99" in run(command, *arguments, "r2=0.99", *more, status=1)
         assert "like wape=0.1" in run(command, *arguments, "wape<0.1", *more, status=2)
-    assert "--fail-if-worse" in run("compare", *arguments, "r2=1", "--baseline", "other", status=2)
+    assert "at least 1" in run("compare", *arguments, "r2=1", "--baseline", "other", status=1)
 
 
 @pytest.mark.parametrize("flag", ["--time", "--cluster"])

@@ -19,6 +19,8 @@ from tests.support import (
     each_weighting,
 )
 
+UNBOUNDED_WHEN_SMALL = ("multiple_r", "error_quantile", "precision", "recall")
+
 
 def bounds(frame, metric, columns=("y", "pred"), **options):
     return list(
@@ -125,7 +127,7 @@ def test_bounds_keep_the_rules_the_range_and_ignore_row_order(name, options, wei
     table = rm.evaluate(frame, "y", "pred", **arguments)
     assert_same(rm.evaluate(frame.reverse(), "y", "pred", **arguments), table, rel=1e-5)
     least, greatest = metric.range
-    assert table[f"{name}_lower"].is_finite().any() or name in ("multiple_r", "error_quantile")
+    assert table[f"{name}_lower"].is_finite().any() or name in UNBOUNDED_WHEN_SMALL
     for count, _, value, lower, upper in table.drop("g").rows():
         if value is not None and math.isnan(value):
             assert math.isnan(lower)
@@ -153,3 +155,13 @@ def test_roc_auc_has_no_interval_when_one_cluster_holds_all_the_positives():
 )
 def test_an_interval_of_no_width_or_of_absurd_width_is_null(y, pred, metric):
     assert bounds(pl.DataFrame({"y": y, "pred": pred}, strict=False), metric) == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("rows", "events", "is_bounded"), [(20, 0, False), (200, 9, False), (200, 10, True)]
+)
+def test_rare_events_support_no_interval(rows, events, is_bounded):
+    frame = clean(rows).with_columns(y=pl.int_range(rows) < events, pred=pl.col("w") / 30)
+    for data in (frame, frame.select(y=~pl.col("y"), pred=1 - pl.col("pred"))):
+        assert (None not in bounds(data, "bias")) == is_bounded
+    assert None not in bounds(frame, "predicted_mean")

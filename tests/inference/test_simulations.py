@@ -16,7 +16,7 @@ def test_intervals_cover(errors):
     [("normal", 30, None), ("integer", 8, None), ("AR(1), 0.8", 90, "t"), ("14-step", 90, "t")],
 )
 def test_equal_models_rarely_get_a_verdict(errors, rows, time):
-    low_p_values, tables = verdicts.false_alarms(errors, rows, 25, time)
+    low_p_values, tables = verdicts.false_alarms(errors, rows, 50, time)
     assert low_p_values <= 0.1
     assert tables <= 0.15
 

@@ -67,6 +67,11 @@ DATE = pl.col("date")
         (pl.col("t") * 10**9).cast(pl.Time),
         DATE.dt.to_string("%d.%m.%Y").cast(pl.Categorical),
         DATE.dt.to_string("%B %d, %Y"),
+        DATE.dt.to_string("%a, %d %b %Y"),
+        DATE.dt.to_string("%-m/%-d/%Y"),
+        DATE.dt.to_string("%d%m%Y"),
+        DATE.dt.to_string("%Y%m%d"),
+        pl.format("{}.{}", 2000 + pl.col("t") // 12, pl.col("t") % 12 + 1),
         DATE.cast(pl.Datetime).dt.to_string("%m/%d/%Y %I:%M %p"),
         pl.date(2000 + pl.col("t") // 12, pl.col("t") % 12 + 1, 1).dt.to_string("%Y-%m"),
         pl.format("{}Q{}", 2000 + pl.col("t") // 4, pl.col("t") % 4 + 1),
@@ -108,10 +113,31 @@ def test_a_median_widens_with_time_and_with_clusters():
     ("time", "message"),
     [
         (pl.format("0{}/0{}/2026", pl.col("t") % 9 + 1, pl.col("s") % 3 + 1), "either way round"),
-        (pl.format("day {}", "t"), "has 'day 0'; write each like 2026-01-31"),
+        (pl.format("day {}", "t"), "has 'day 0'; write each time like 2026-01-31"),
+        (["t", "date"], "time takes one column"),
         (pl.col("t") > 3, "is Boolean, not dates"),
     ],
 )
 def test_a_time_without_a_clear_order_is_refused(time, message):
     with pytest.raises((ValueError, TypeError), match=message):
         bounded(time=time)
+
+
+def test_a_cluster_of_dates_with_one_odd_label_is_refused():
+    dates = pl.when(pl.col("t") > 0).then(DATE.cast(pl.String)).otherwise(pl.lit("unknown"))
+    with pytest.raises(ValueError, match="has 'unknown'"):
+        bounded(cluster=dates)
+
+
+@pytest.mark.filterwarnings("ignore:Extension type")
+@pytest.mark.parametrize("role", ["time", "cluster"])
+def test_pandas_periods_are_time(role):
+    frame = PANEL.to_pandas()
+    frame["date"] = frame["date"].dt.to_period("D")
+    assert half_width(bounded(frame, **{role: "date"})) == close_to(half_width(bounded(time="t")))
+
+
+def test_a_model_that_loses_every_month_of_a_year_is_worse():
+    frame = pl.DataFrame({"y": [101, 99, 106, 101, 95, 104, 113, 109, 93, 87, 94, 100]})
+    table = rm.compare(frame.with_row_index("t"), "y", 50, baseline=100, time="t", metrics="mae")
+    assert table["verdict"].item() == "worse"

@@ -294,3 +294,11 @@ def test_a_difference_that_is_only_rounding_has_p_1():
         clean(2000), "y", shifted, baseline="pred", by="day", metrics="explained_variance"
     )
     assert set(table["p_value"]) == {1}
+
+
+def test_by_default_mae_gets_no_verdict_where_most_actuals_are_zero():
+    frame = clean(3000).with_columns(y=pl.col("day") < 4)
+    table = rm.compare(frame, "y", 0, baseline=0.2)
+    assert table["verdict"].to_list() == [None, "worse"]
+    assert "most actuals are 0" in table["note"][0]
+    assert one(frame, 0, 0.2, "mae")["verdict"] == "better"

@@ -164,7 +164,7 @@ def test_scaling_the_weights_changes_only_sums(name, options, factor):
     for query in (
         lambda weight: frame.lazy().select(metric("y", "pred", weight=weight)),
         lambda weight: rm.evaluate(
-            frame.lazy(), "y", "pred", weight=weight, metrics=metric, ci=0.9
+            frame.lazy(), "y", "pred", weight=weight, metrics={"m": metric, "mae": "mae"}, ci=0.9
         ),
     ):
         assert_same(query("scaled").collect(), query("w").collect(), rel=1e-7)

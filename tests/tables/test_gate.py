@@ -62,10 +62,29 @@ def test_segments_that_are_each_a_little_worse_fail_together():
     ]
 
 
-def test_predicting_zero_for_rare_counts_fails():
-    rate = RNG.uniform(0.05, 0.4, 5000)
-    frame = pl.DataFrame({"y": RNG.poisson(rate), "old": rate})
-    assert [failure[:30] for failure in failures(0.0, frame)] == ["new in all rows: rmse is worse"]
+@pytest.mark.parametrize("sigma", [0, 2])
+@pytest.mark.parametrize("share", [0, 0.5])
+def test_too_low_a_model_of_rare_claims_fails_and_the_true_one_passes(share, sigma):
+    rng = np.random.default_rng(1)
+    rate = rng.uniform(0.05, 0.4, 5000)
+    y = rng.poisson(rate) * rng.lognormal(-(sigma**2) / 2, sigma, 5000)
+    frame = pl.DataFrame({"y": y, "old": rate, "low": rate * share})
+    assert "of the actual's total" in failures(pl.col("low"), frame)[0]
+    assert failures(OLD, frame, baseline="low") == []
+
+
+def test_a_series_that_breaks_for_a_while_fails_though_its_verdict_is_unclear():
+    frame = FRAME.with_columns(g=ROW % 40, t=ROW // 40, y=Y / 2, old=OLD - Y / 2, new=NEW - Y / 2)
+    broken = pl.when((pl.col("g") == 7) & (pl.col("t") > 20)).then(Y - 20).otherwise(NEW)
+    (found,) = failures(broken, frame, by="g", time="t", metrics="mae")
+    assert found.startswith("new in g=7: its errors are")
+    assert failures(broken, frame, by="g", time="t", metrics="mae", limit=math.inf) == []
+
+
+def test_rows_that_the_baseline_lacks_do_not_make_up_for_skipped_ones():
+    frame = FRAME.with_columns(old=pl.when(ROW > 50).then(OLD))
+    found = failures(pl.when(ROW < 1170).then(NEW), frame)
+    assert found == ["new in all rows: has no prediction for 30 rows that the baseline predicts"]
 
 
 def test_rows_that_do_not_count_are_not_wild():
