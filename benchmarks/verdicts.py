@@ -76,6 +76,7 @@ def too_low(claims: str, rows: int, count: int, factor: float, verdict: str) -> 
     """The share of segments in which a model that is too low gets a verdict.
 
     Of the shares by `rmse` and by the claims' own deviance, it is the less favourable.
+    By `mae` the low model is truly better.
     """
     rng, shape = np.random.default_rng(rows), (count, rows)
     true = rng.uniform(0.03, 0.07, shape)

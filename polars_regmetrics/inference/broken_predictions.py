@@ -33,16 +33,21 @@ def of_predictions(
         return [Failure("there are no rows to judge")]
     found: list[Failure] = []
     models, usual = request.labels.models, table["baseline's largest"].max()
-    for row in table.iter_rows(named=True):
-        segment = {name: row[key] for key, name in request.labels.keys.items()}
-        reasons = _missing(row, baseline is not None)
+
+    def placed(row: dict[str, Any]) -> Row:
+        segment = {name: row[key] for key, name in request.labels.keys.items() if key in row}
+        return Row.of(models[row[MODEL]], segment, row)
+
+    for row in map(placed, table.iter_rows(named=True)):
+        found += map(row.fails, _missing(row.values, baseline is not None))
         if baseline is not None:
-            reasons = iter([*reasons, *_far_off(row, usual, limit if segment else None)])
-        found += map(Row(models[row[MODEL]], segment, row).fails, reasons)
+            found += map(row.fails, _far_off(row.values, usual, limit if row.segment else None))
     if baseline is not None and check_total:
-        totals = table.drop(request.keys).group_by(MODEL, maintain_order=True).sum()
-        for row in totals.iter_rows(named=True):
-            found += map(Row(models[row[MODEL]], {}, row).fails, _total_off(row, limit))
+        of_model = [key for key, name in request.labels.keys.items() if name == "model"]
+        per_model = table.drop(set(request.keys) - set(of_model))
+        totals = per_model.group_by(MODEL, *of_model, maintain_order=True).sum()
+        for row in map(placed, totals.iter_rows(named=True)):
+            found += map(row.fails, _total_off(row.values, limit))
     return found
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from itertools import compress
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import polars as pl
 
@@ -27,6 +27,11 @@ class Row(NamedTuple):
     segment: dict[str, object]
     values: dict[str, Any]
 
+    @classmethod
+    def of(cls, model: str, segment: dict[str, object], values: dict[str, Any]) -> Self:
+        """In long form, the key `model` names the model."""
+        return cls(str(segment.pop("model", model)), segment, values)
+
     def fails(self, reason: str) -> Failure:
         keys = (f"{key}={'null' if v is None else v}" for key, v in self.segment.items())
         return Failure(
@@ -45,7 +50,7 @@ def rows_of(
 ) -> list[Row]:
     has_models = "model" in table.columns and "model" not in keys
     return [
-        Row(
+        Row.of(
             row["model"] if has_models else models[0],
             {key: row[key] for key in keys[: row["level"] if totals else None]},
             row,
@@ -87,21 +92,25 @@ def checked_bounds(require: Mapping[IntoMetric, IntoBound] | None) -> dict[str, 
     bounds: dict[str, Bound] = {}
     for entry, given in (require or {}).items():
         ((name, metric),) = resolve_metrics([entry], ()).items()
-        is_pair = isinstance(given, tuple | list) and len(given) == 2
-        ends: Any = given if is_pair else [given]
-        for end in ends:
-            check_number(f"the bound for {name}", end, ends[0] if end is not ends[0] else -math.inf)
-        if not is_pair:
-            if metric.direction is None:
-                raise ValueError(f"{name} has no direction; give its bound as (least, greatest)")
-            (worst,) = ends
-            ends = {
-                "minimize": (-math.inf, worst),
-                "maximize": (worst, math.inf),
-                "zero": (-abs(worst), abs(worst)),
-            }[metric.direction]
+        ends = _ends(f"the bound for {name}", given, metric)
         bounds[repr(metric) if name in bounds else name] = Bound(metric, *ends)
     return bounds
+
+
+def _ends(option: str, given: Any, metric: Metric[...]) -> tuple[float, float]:
+    if isinstance(given, tuple | list) and len(given) == 2:
+        check_number(option, given[0])
+        check_number(option, given[1], given[0])
+        return given[0], given[1]
+    check_number(option, given)
+    match metric.direction:
+        case "minimize":
+            return -math.inf, given
+        case "maximize":
+            return given, math.inf
+        case "zero":
+            return -abs(given), abs(given)
+    raise ValueError(f"{metric.name} has no direction; give its bound as (least, greatest)")
 
 
 def of_bounds(rows: Sequence[Row], bounds: Mapping[str, Bound]) -> list[Failure]:

@@ -144,8 +144,11 @@ def gate(
         )
         table = compared(by=by, totals=totals).lazy().collect()
         judged = failures.rows_of(table, keys, models, totals)
-        if keys and not totals:  # many segments that are each a little worse show only in the sum
-            judged += failures.rows_of(compared().lazy().collect(), [], models, totals=False)
+        # Many segments that are each a little worse show only in each model's sum.
+        of_model = {key.name: key.source for key in request.key_columns if key.name == "model"}
+        if len(keys) > len(of_model) and (of_model or not totals):
+            overall = compared(by=list(of_model.values())).lazy().collect()
+            judged += failures.rows_of(overall, list(of_model), models, totals=False)
         found += failures.of_comparison(judged, chosen, limit)
     ordered = sorted(found, key=lambda failure: not failure.is_overall)
     return GateResult(list(dict.fromkeys(failure.text for failure in ordered)), table)

@@ -134,3 +134,11 @@ def test_check_raises_with_the_reasons():
 def test_refusals(options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         failures(**options)
+
+
+def test_data_in_long_form_fails_for_the_same_reasons():
+    frame = FRAME.with_columns(low=once(9999, NEW * 0.6), fine=NEW)
+    long = frame.unpivot(["fine", "low"], index=["g", "y", "old"], variable_name="model")
+    right = rm.gate(frame, "y", ["fine", "low"], baseline="old", by="g").failures
+    assert rm.gate(long, "y", "value", baseline="old", by=["g", "model"]).failures == right
+    assert {failure.split()[0] for failure in right} == {"low"}
