@@ -75,8 +75,8 @@ def false_alarms(
 def too_low(claims: str, rows: int, count: int, factor: float, verdict: str) -> float:
     """The share of segments in which a model that is too low gets a verdict.
 
-    Of the shares by `rmse` and by the claims' own deviance, it is the less favourable.
-    By `mae` the low model is truly better.
+    It is the least favourable share among the default metrics and the claims' own deviance.
+    "worse" needs only one of the default metrics.
     """
     rng, shape = np.random.default_rng(rows), (count, rows)
     true = rng.uniform(0.03, 0.07, shape)
@@ -87,7 +87,10 @@ def too_low(claims: str, rows: int, count: int, factor: float, verdict: str) -> 
     }[claims]()
     frame = segments(y=y, old=true, new=true * factor)
     tables = (compared(frame, metrics=metrics) for metrics in (None, [CLAIMS[claims]]))
-    shares = [share(t.filter(pl.col("metric") != "mae")["verdict"] == verdict) for t in tables]
+    shares = [
+        max(share(rows["verdict"] == verdict) for rows in table.partition_by("metric"))
+        for table in tables
+    ]
     return max(shares) if verdict == "better" else min(shares)
 
 

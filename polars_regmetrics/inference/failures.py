@@ -10,7 +10,7 @@ import polars as pl
 from polars_regmetrics.checks import check_number
 from polars_regmetrics.formula.metric import Metric
 from polars_regmetrics.formula.metric_set import IntoMetric, MetricSet, resolve_metrics
-from polars_regmetrics.inference.obstacles import MOSTLY_ZEROS
+from polars_regmetrics.inference.obstacles import FAVOURS_LOW
 
 IntoBound: TypeAlias = float | tuple[float, float]
 
@@ -62,7 +62,7 @@ def rows_of(
 def of_comparison(rows: Sequence[Row], metrics: MetricSet, limit: float) -> list[Failure]:
     found, tested = [], {(r.model, r.values["metric"]) for r in rows if r.values["verdict"]}
     for row in rows:
-        if row.values["note"] == MOSTLY_ZEROS:
+        if row.values["note"] == FAVOURS_LOW:
             continue
         name, new, old = (row.values[column] for column in ("metric", "value", "baseline_value"))
         if new is not None and not math.isfinite(new) and (old is None or math.isfinite(old)):

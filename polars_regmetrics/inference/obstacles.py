@@ -9,7 +9,7 @@ from polars_regmetrics.engine.frames import MODEL
 from polars_regmetrics.engine.labels import LEVEL
 
 MIN_EVENTS = 10
-MOSTLY_ZEROS = "most actuals are 0, where mae favours whichever model predicts less; see rmse"
+FAVOURS_LOW = "mae favours too low a model where the actual is skewed or mostly 0; see rmse"
 
 _NEW, _OLD, _COUNT, _NAME = map(pl.col, ("value", "baseline_value", "count", "metric name"))
 
@@ -51,13 +51,27 @@ def stages(alpha: float) -> Iterator[dict[str, pl.Expr]]:
             ~pl.col("gap error").is_finite(),
             pl.format("too few {}: without one of them, {} is undefined", units, _NAME),
         ),
-        (
-            pl.col("is default mae") & (2 * pl.col("not 0") < _COUNT) & ~pl.col("is tied"),
-            pl.lit(MOSTLY_ZEROS),
-        ),
+        (_favours_too_low(), pl.lit(FAVOURS_LOW)),
         (is_rare, pl.format("too few events: {}, and a test needs about {}", seen, MIN_EVENTS)),
     ]
     yield {"note": pl.coalesce(pl.when(applies).then(reason) for applies, reason in reasons)}
+
+
+def _favours_too_low() -> pl.Expr:
+    """Whether the default `mae` would reward a model for predicting the median of a skewed actual.
+
+    It would where most actuals are 0, and where the winner's total in all segments is a tenth too
+    low while the loser's is nearer.
+    """
+    new, old, actual = (
+        pl.when(pl.col("difference").is_finite()).then(f"{whose} size").sum().over(MODEL, LEVEL)
+        for whose in ("model", "baseline", "actual")
+    )
+    winner = pl.when("is better").then(new).otherwise(old)
+    is_too_low = (winner < 0.9 * actual) & ((new + old - winner - actual).abs() < actual - winner)
+    is_too_low &= pl.col("negatives").sum().over(MODEL, LEVEL) == 0
+    is_mostly_zero = 2 * pl.col("not 0") < _COUNT
+    return pl.col("is default mae") & ~pl.col("is tied") & (is_mostly_zero | is_too_low)
 
 
 def _cause_of_nan() -> pl.Expr:

@@ -21,13 +21,22 @@ class Pair(NamedTuple):
     metric: Metric[...]
     new: Subject
     old: Subject
+    is_default_mae: bool
+    """Whoever asks for `mae` by name wants the median. Whoever does not may want the mean."""
 
     @classmethod
     def of(
-        cls, request: Request, metric: Metric[...], new: ModelColumns, old: ModelColumns
+        cls,
+        request: Request,
+        metric: Metric[...],
+        new: ModelColumns,
+        old: ModelColumns,
+        *,
+        is_default: bool,
     ) -> Self:
         recipe = metric.recipe
-        return cls(metric, *(request.subject(recipe, model, [new, old]) for model in (new, old)))
+        own, other = (request.subject(recipe, model, [new, old]) for model in (new, old))
+        return cls(metric, own, other, is_default and metric.name == "mae")
 
 
 def check_comparable(metric: Metric[...]) -> None:
@@ -67,6 +76,10 @@ def _rows_of(plan: Plan, pair: Pair) -> dict[str, pl.Expr]:
         "baseline_missing": count(~plan.rows(pair.old.inputs[:2]).complete),
         "not 0": count(rows.counts & (actual != 0)),
         "not 1": count(rows.counts & (actual != 1)),
+        "is default mae": pl.lit(pair.is_default_mae),
+        "negatives": count(rows.counts & (actual < 0))
+        if pair.is_default_mae
+        else pl.lit(0, pl.Int64),
         "has bad weight": pl.lit(False) if rows.weight is None else count(rows.invalid([])) > 0,
         "weight": plan.reducer(pair.new).total_weight(),
         "actual size": size(actual),

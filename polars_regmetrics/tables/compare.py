@@ -91,7 +91,7 @@ def compare(
     request.check_output([*([LEVEL] if totals else []), "metric", *_COLUMNS])
     old = request.model(reference, "baseline")
     pairs = [
-        paired.Pair.of(request, metric, new, old)
+        paired.Pair.of(request, metric, new, old, is_default=metrics is None)
         for new in request.models
         for metric in chosen.values()
     ]
@@ -101,10 +101,8 @@ def compare(
     levels = [paired.measure(units, pairs, keys, margin) for keys in labels.key_sets(totals)]
     has_mirror = any(metric.direction == "zero" for metric in chosen.values())
     metric_names = label([*chosen] * len(request.models))
-    # Whoever asks for mae by name wants the median, zeros or not.
-    is_default_mae = (metric_names == "mae") & (metrics is None)
     table = verdicts.judge(
-        labels.stack(levels).with_columns(is_default_mae.alias("is default mae")),
+        labels.stack(levels),
         len(request.keys),
         units.alpha,
         margin,

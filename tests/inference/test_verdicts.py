@@ -300,5 +300,15 @@ def test_by_default_mae_gets_no_verdict_where_most_actuals_are_zero():
     frame = clean(3000).with_columns(y=pl.col("day") < 4)
     table = rm.compare(frame, "y", 0, baseline=0.2)
     assert table["verdict"].to_list() == [None, "worse"]
-    assert "most actuals are 0" in table["note"][0]
+    assert "mae favours too low a model" in table["note"][0]
     assert one(frame, 0, 0.2, "mae")["verdict"] == "better"
+
+
+def test_by_default_mae_gets_no_verdict_for_winning_by_too_low_a_total():
+    rng = np.random.default_rng(0)
+    skewed = pl.DataFrame({"y": rng.lognormal(-1.125, 1.5, 5000)})
+    assert rm.compare(skewed, "y", 0.8, baseline=1)["verdict"][0] is None
+    assert rm.gate(skewed, "y", 1, baseline=0.8).passed
+    # Around 0, small predictions are not low ones.
+    centred = pl.DataFrame({"y": rng.normal(size=5000), "x": rng.normal(size=5000)})
+    assert rm.compare(centred, "y", pl.col("x") / 2, baseline="x")["verdict"][0] == "better"
