@@ -7,7 +7,7 @@ import functools
 import math
 import operator
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar, cast
 
 import polars as pl
@@ -16,6 +16,7 @@ from polars_regmetrics.columns import inputs_of
 from polars_regmetrics.expressions import order
 from polars_regmetrics.formula.reducer import Reducer, is_rounding
 from polars_regmetrics.formula.rows import Rows, Share, unshared
+from polars_regmetrics.formula.sample import Reduction
 
 Method = TypeVar("Method", bound=Callable[..., object])
 
@@ -44,13 +45,6 @@ def _base_of_square(term: pl.Expr) -> pl.Expr | None:
     return None
 
 
-def _depends_on_window(term: pl.Expr) -> bool:
-    try:
-        return not term.meta.is_row_separable()
-    except pl.exceptions.PolarsError:  # it would need the schema
-        return False
-
-
 def _cached(method: Method) -> Method:
     """Cache each aggregation by method and arguments."""
 
@@ -65,20 +59,31 @@ def _cached(method: Method) -> Method:
 
 
 class Aggregates(Reducer):
-    """The reductions of one expression. Every aggregation passes through `share`."""
+    """The reductions of one expression. Every aggregation passes through `share`.
 
-    def __init__(self, rows: Rows, share: Share = unshared, *, is_nested: bool = False) -> None:
+    Rule 3 looks for NaN in the `checked` columns by itself.
+    """
+
+    def __init__(
+        self, rows: Rows, share: Share = unshared, *, checked: Sequence[pl.Expr] = ()
+    ) -> None:
         super().__init__(rows)
         self._share = share
-        self._is_nested = is_nested
+        self._checked = checked
+        self._may_slide = True
         self._cache: dict[object, object] = {}
+
+    def reduce(self, reduction: Reduction) -> pl.Expr:
+        # A nested term is computed anew for each window.
+        self._may_slide = not reduction.is_nested
+        return super().reduce(reduction)
 
     def count_where(self, mask: pl.Expr) -> pl.Expr:
         return self._share(count_true(mask)).cast(pl.Float64)
 
     def any(self, mask: pl.Expr) -> pl.Expr:
         # `Expr.any` would be slow in long windows, and a sum would wrap around.
-        return self._share(mask.max()).fill_null(False)
+        return self._share(mask.mean()).fill_null(0.0) > 0
 
     def total(self, values: pl.Expr) -> pl.Expr:
         return self._without_residue(pl.Expr.sum, values)
@@ -127,8 +132,7 @@ class Aggregates(Reducer):
 
     def has_no_spread(self, term: pl.Expr) -> pl.Expr:
         # Without the weights, since one heavy row makes any weighted variance small.
-        first = self._share(self.rows.keep(term).first(ignore_nulls=True))
-        return is_rounding(self._plain_variance(term).sqrt(), first)
+        return is_rounding(self._plain_variance(term).sqrt(), self.max(term))
 
     def min(self, term: pl.Expr) -> pl.Expr:
         return self._share(self.rows.keep(term).nan_min())
@@ -173,7 +177,7 @@ class Aggregates(Reducer):
         with the huge ones made infinite, and that result is used wherever it is finite.
         """
         plain = self._share(aggregate(functools.reduce(operator.mul, factors)))
-        if self._is_nested and any(map(_depends_on_window, factors)):  # so nothing slides
+        if not self._may_slide:
             return plain
         capped = (factor * _OVERFLOWING * (1 / _OVERFLOWING) for factor in factors)
         exact = self._share(aggregate(functools.reduce(operator.mul, capped)))
@@ -219,5 +223,7 @@ class Aggregates(Reducer):
     def _unless_nan(self, value: pl.Expr, *terms: pl.Expr) -> pl.Expr:
         """Sorting hides a NaN, whether from the data or from inf − inf."""
         for term in terms:
-            value = pl.when(self.any(self.rows.keep(term).is_nan())).then(math.nan).otherwise(value)
+            if not any(term is column for column in self._checked):
+                has_nan = self._share(self.rows.keep(term).is_nan().any())
+                value = pl.when(has_nan).then(math.nan).otherwise(value)
         return value

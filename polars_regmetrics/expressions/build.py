@@ -33,13 +33,8 @@ def struct_expression(
 
 def aggregate(recipe: Recipe, inputs: Sequence[pl.Expr], rows: Rows) -> pl.Expr:
     """One metric of Float64 inputs: the actual, the prediction and the further columns."""
-    if not recipe.is_nested:
-        packed = _Packed()
-        return packed.evaluate(packed.value(recipe, inputs, packed.reducer(rows)))
-    if recipe.has_bare_window:
-        inputs = [rows.keep(column) for column in inputs]
-    reducer = Aggregates(rows, is_nested=True)
-    return recipe.under_rules(recipe.run(inputs, reducer.reduce), inputs, reducer)
+    packed = _Packed()
+    return packed.evaluate(packed.value(recipe, inputs, rows))
 
 
 class _Fields:
@@ -67,13 +62,25 @@ class _Packed:
 
     def __init__(self) -> None:
         self._aggregations, self._reductions = _Fields(), _Fields()
+        self._reducers: dict[object, Aggregates] = {}
 
-    def reducer(self, rows: Rows) -> Aggregates:
-        return Aggregates(rows, self._aggregations.share)
-
-    def value(self, recipe: Recipe, inputs: Sequence[pl.Expr], reducer: Aggregates) -> pl.Expr:
+    def value(self, recipe: Recipe, inputs: Sequence[pl.Expr], rows: Rows) -> pl.Expr:
         share = self._reductions.share
-        record = recipe.run(inputs, lambda reduction: share(reducer.reduce(reduction)))
+        if not recipe.is_nested:
+            fresh = Aggregates(rows, self._aggregations.share)
+            reducer = self._reducers.setdefault((rows.strict, rows.counts.meta), fresh)
+            record = recipe.run(inputs, lambda reduction: share(reducer.reduce(reduction)))
+            return recipe.under_rules(record, inputs, reducer, share)
+        if recipe.has_bare_window:
+            inputs = [rows.keep(column) for column in inputs]
+        # A reduction inside a term must be written out there. The value's own can still be packed.
+        written = recipe.run(inputs, Aggregates(rows, checked=inputs).reduce)
+        reducer = Aggregates(rows, self._aggregations.share, checked=inputs)
+        results = (
+            share(reducer.reduce(reduction)) if is_used else pl.lit(None)
+            for reduction, is_used in zip(written.reductions, recipe.in_value, strict=True)
+        )
+        record = recipe.run(inputs, lambda _: next(results))._replace(domains=written.domains)
         return recipe.under_rules(record, inputs, reducer, share)
 
     def evaluate(self, value: pl.Expr) -> pl.Expr:
@@ -133,14 +140,10 @@ def _build_anew(
     calls = [(n, recipe, _inputs(recipe, actual, predicted, weight)) for n, recipe in recipes]
     if not as_struct:
         return _alone(*calls[0])
-    if any(recipe.is_nested or inputs.needs_schema for _, recipe, inputs in calls):
+    if any(inputs.needs_schema for *_, inputs in calls):
         return pl.struct(_alone(*call) for call in calls)
-    packed, values = _Packed(), []
-    reducers: dict[object, Aggregates] = {}
-    for name, recipe, inputs in calls:
-        columns, rows = inputs.as_floats(recipe)
-        reducer = reducers.setdefault((recipe.strict, rows.counts.meta), packed.reducer(rows))
-        values.append(packed.value(recipe, columns, reducer).alias(name))
+    packed = _Packed()
+    values = [packed.value(r, *inputs.as_floats(r)).alias(name) for name, r, inputs in calls]
     distinct = {column.meta: column for *_, inputs in calls for column in inputs.columns}
     return refusing_non_numeric(packed.evaluate(pl.struct(values)), distinct.values())
 

@@ -1,8 +1,9 @@
 """Running a formula: the record of what it asks for, and its value under rules 2 and 3."""
 
+import itertools
 import math
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from functools import reduce
 from typing import NamedTuple, TypeAlias
 
@@ -37,8 +38,12 @@ def run(
     input_at: Callable[[int], pl.Expr],
     interpret: Callable[[Reduction], pl.Expr],
     share: Share = unshared,
+    nested: Container[int] = (),
 ) -> Record:
-    """Run a formula on its inputs: 0 is the actual, 1 the prediction, then the further columns."""
+    """Run a formula on its inputs: 0 is the actual, 1 the prediction, then the further columns.
+
+    `nested` are the positions of the reductions that an earlier run found to be nested.
+    """
     record = Record(pl.lit(None), [], [], [], [])
 
     def read(column: IntoColumn | Part) -> pl.Expr:
@@ -46,6 +51,7 @@ def run(
         return input_at(1 + len(record.columns))
 
     def reduced(reduction: Reduction) -> pl.Expr:
+        reduction = reduction._replace(is_nested=len(record.reductions) in nested)
         record.results.append(interpret(reduction))
         record.reductions.append(reduction)
         return record.results[-1]
@@ -71,6 +77,8 @@ class Recipe:
         Whether a term does so without a reduction, as `actual.diff()` does.
     merges
         Whether its statistics for two sets of rows give those for both together.
+    in_value
+        For each reduction, whether the value uses it directly rather than inside a term.
     is_mean
         Whether it is just the mean of one term.
     is_smooth
@@ -86,27 +94,33 @@ class Recipe:
         dtype: type[pl.DataType] = pl.Float64,
     ) -> None:
         self.name, self.formula, self.strict, self.dtype = name, formula, strict, dtype
-        # A reduction's placeholder is named after its method, so a term shows what it uses.
-        record = run(formula, _placeholder, lambda reduction: pl.col(f"s.{reduction.method}"))
+        numbers = itertools.count()
+        record = run(formula, _placeholder, lambda _: pl.col(f"result {next(numbers)}"))
         inputs = [f"input {position}" for position in range(2 + len(record.columns))]
         terms = [term for reduction in record.reductions for term in reduction.terms]
         terms += record.domains
         _check_formula(name, record, terms, inputs)
-        in_terms = _roots(terms)
-
-        self.columns, self.reductions = record.columns, record.reductions
+        self.columns = record.columns
         self.methods = [reduction.method for reduction in record.reductions]
-        self.reads = [position for position, column in enumerate(inputs) if column in in_terms]
+        method_of = {f"result {number}": method for number, method in enumerate(self.methods)}
+
+        def methods_in(expressions: Iterable[pl.Expr]) -> set[str]:
+            return {method_of[root] for root in _roots(expressions) if root in method_of}
+
+        self.reads = [position for position, column in enumerate(inputs) if column in _roots(terms)]
         self.has_bare_window = not all(map(is_row_by_row, terms))
-        self.is_nested = self.has_bare_window or not in_terms <= set(inputs)
+        self.is_nested = self.has_bare_window or bool(methods_in(terms))
         self.merges = not self.is_nested and _SORTING.isdisjoint(self.methods)
         self.is_mean = self.methods == ["mean"] and record.value.meta.eq(record.results[0])
+        in_value = _roots([record.value])
+        self.in_value = [name in in_value or m == "constant" for name, m in method_of.items()]
+        self._nested = {i for i, r in enumerate(record.reductions) if methods_in(r.terms)}
         self._propagates = strict and not self.is_nested
         row_terms = [t for r in record.reductions if r.method != "best_constant" for t in r.terms]
         self.is_smooth = (
             not self.has_bare_window
-            and _roots([*row_terms, *record.domains]) <= {*inputs, "s.best_constant"}
-            and _roots([record.value]).isdisjoint(f"s.{method}" for method in _SORTING)
+            and methods_in([*row_terms, *record.domains]) <= {"best_constant"}
+            and methods_in([record.value]).isdisjoint(_SORTING)
             and {"min", "max"}.isdisjoint(self.methods)
         )
 
@@ -120,7 +134,7 @@ class Recipe:
         interpret: Callable[[Reduction], pl.Expr],
         share: Share = unshared,
     ) -> Record:
-        record = run(self.formula, inputs.__getitem__, interpret, share)
+        record = run(self.formula, inputs.__getitem__, interpret, share, self._nested)
         return record._replace(value=record.value.cast(self.dtype))
 
     def faults(self, record: Record, inputs: Sequence[pl.Expr]) -> list[pl.Expr]:

@@ -15,6 +15,8 @@ class Reduction(NamedTuple):
     method: str
     terms: tuple[pl.Expr, ...] = ()
     options: tuple[float, ...] = ()
+    is_nested: bool = False
+    """Whether its terms depend on other rows."""
 
 
 class Sample:

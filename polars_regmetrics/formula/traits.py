@@ -44,7 +44,8 @@ class Traits(NamedTuple):
     strict: bool | Callable[[dict[str, Any]], bool] = False
     """Each term is null exactly where one of its columns is, and NaN wherever one of them is.
 
-    Null and NaN then need no passes of their own over the rows.
+    Null and NaN then need no passes of their own over the rows. A nested formula is checked for NaN
+    all the same.
     """
     influence: Callable[[SegmentRows], pl.Expr] | None = None
     """Each row's influence on a metric that ranks, from which its interval follows."""

@@ -204,7 +204,7 @@ class Jackknife:
             return recipe.run(inputs, reducer.reduce, self.plan.share).value
         # Its best constants stay at the values that they have in the whole segment.
         rows = Rows([pl.col(c) for c in subject.required], self.plan.weight, strict=recipe.strict)
-        on_segment = iter(recipe.run(inputs, Aggregates(rows, is_nested=True).reduce).results)
+        on_segment = iter(recipe.run(inputs, Aggregates(rows, checked=inputs).reduce).results)
 
         def interpret(reduction: Reduction) -> pl.Expr:
             result = next(on_segment)

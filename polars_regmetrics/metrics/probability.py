@@ -37,7 +37,9 @@ def log_loss(s: Sample) -> pl.Expr:
     return s.mean(given.log().abs())
 
 
-@built_in("probability", direction="maximize", range=SHARE, influence=influence.on_roc_auc)
+@built_in(
+    "probability", direction="maximize", range=SHARE, strict=True, influence=influence.on_roc_auc
+)
 def roc_auc(s: Sample) -> pl.Expr:
     """Area under the ROC curve: `P(a positive is predicted above a negative)`, ties counting half.
 

@@ -103,7 +103,7 @@ def identify(header: Header, column: str, current: Layout) -> dict[str, StoredSt
     def total(values: pl.Expr) -> Statistic:
         return Statistic("sum", (values,))
 
-    for method, terms, _ in record.reductions:
+    for method, terms, *_ in record.reductions:
         match method:
             case "total_weight" | "sum_log_weights" if rows.weight is not None:
                 add(
