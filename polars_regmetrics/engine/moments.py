@@ -14,6 +14,7 @@ Named: TypeAlias = Mapping[str, Statistic]
 
 _PART = "part"
 _BLOCK_ROWS = 8192
+_BATCH_ROWS = 500_000
 EVEN = 256
 """A streaming variance is accurate for weights within this factor of each other."""
 
@@ -49,6 +50,38 @@ def from_rows(
         exact = [_comoment_of_rows(*s.terms).alias(name) for name, s in comoments.items()]
         parts = rows.with_row_index(_PART).with_columns(block).group_by(_PART).agg(*simple, *exact)
     return merged(parts, keys, statistics)
+
+
+def in_batches(
+    rows: pl.LazyFrame, keys: Sequence[str], statistics: Named, uneven: pl.Expr | None
+) -> pl.LazyFrame:
+    """`from_rows` for many segments, a batch at a time.
+
+    Given more groups than its table for frequent ones holds, Polars may keep most of the rows.
+    """
+    terms = [term for statistic in statistics.values() for term in statistic.terms]
+    terms += [] if uneven is None else [uneven]
+    read = {name for term in terms for name in term.meta.root_names()}
+    rows = rows.select(*keys, *sorted(read))
+
+    def reduced(batch: pl.DataFrame) -> pl.DataFrame:
+        part = from_rows(batch.lazy(), keys, statistics, uneven, in_memory=True)
+        return part.select(*keys, *statistics).collect()
+
+    def combined(parts: list[pl.DataFrame]) -> pl.DataFrame:
+        return merged(pl.concat(parts).lazy(), keys, statistics).collect()
+
+    def compute() -> pl.DataFrame:
+        parts = [empty]
+        for batch in rows.collect_batches(chunk_size=_BATCH_ROWS):
+            parts.append(reduced(batch))
+            # Merging only when the parts have doubled keeps the work linear.
+            if sum(map(len, parts)) > 2 * len(parts[0]) + _BATCH_ROWS // 4:
+                parts = [combined(parts)]
+        return combined(parts)
+
+    empty = reduced(pl.DataFrame(schema=rows.collect_schema()))
+    return pl.defer(compute, schema=empty.schema)
 
 
 def merged(parts: pl.LazyFrame, keys: Sequence[str], statistics: Named) -> pl.LazyFrame:

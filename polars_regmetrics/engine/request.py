@@ -94,14 +94,22 @@ class Request(Inputs):
         rows: pl.LazyFrame,
         keys: Sequence[str],
         also: Sequence[pl.Expr] = (),
+        *,
+        are_many: bool = False,
     ) -> SegmentStatistics:
-        """Compute a plan's statistics for each segment, and `also` these aggregations."""
+        """Compute a plan's statistics for each segment, and `also` these aggregations.
+
+        Segments that `are_many`, as those of each period, are read from files in batches.
+        """
         has_comoment = any(s.kind == "comoment" for s in plan.statistics.values())
         uneven = plan.weight if has_comoment and self._weight_span > moments.EVEN else None
         rows = plan.with_terms(rows)
-        frame = moments.from_rows(
-            rows, keys, plan.statistics, uneven, also=also, in_memory=self.is_in_memory
-        )
+        if are_many and self.can_reread and not self.is_in_memory:
+            frame = moments.in_batches(rows, keys, plan.statistics, uneven)
+        else:
+            frame = moments.from_rows(
+                rows, keys, plan.statistics, uneven, also=also, in_memory=self.is_in_memory
+            )
         return SegmentStatistics(
             frame, keys, plan.statistics, models, rows=rows, unmergeable=plan.unmergeable
         )

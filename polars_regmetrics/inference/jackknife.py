@@ -152,7 +152,7 @@ class Jackknife:
         found: dict[Way | None, pl.LazyFrame] = {}
 
         def measured(rows: pl.LazyFrame, columns: list[str]) -> SegmentStatistics:
-            parts = units.request.measure(self.plan, [], rows, [*keys, *columns])
+            parts = units.request.measure(self.plan, [], rows, [*keys, *columns], are_many=True)
             return parts.with_frame(hold(parts.frame))
 
         if units.time is not None:

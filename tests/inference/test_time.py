@@ -141,3 +141,11 @@ def test_a_model_that_loses_every_month_of_a_year_is_worse():
     frame = pl.DataFrame({"y": [101, 99, 106, 101, 95, 104, 113, 109, 93, 87, 94, 100]})
     table = rm.compare(frame.with_row_index("t"), "y", 50, baseline=100, time="t", metrics="mae")
     assert table["verdict"].item() == "worse"
+
+
+def test_a_file_that_is_read_in_batches_gives_the_same_table(tmp_path, monkeypatch):
+    monkeypatch.setattr("polars_regmetrics.engine.moments._BATCH_ROWS", 100)
+    frame = PANEL.with_columns(y=pl.col("y") + pl.col("s"), w=pl.col("t") + 1.0)
+    frame.write_parquet(path := tmp_path / "panel.parquet")
+    options = {"time": "t", "cluster": "s", "weight": "w", "metrics": ["r2", "spearman_r"]}
+    assert_same(bounded(path, **options), bounded(frame, **options))
