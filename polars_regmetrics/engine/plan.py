@@ -24,6 +24,10 @@ class Subject(NamedTuple):
     def columns(self) -> list[pl.Expr]:
         return [pl.col(name) for name in self.inputs]
 
+    def unshared_rows(self, weight: pl.Expr | None) -> Rows:
+        """For an aggregation that sees a whole segment, whose terms cannot be plain columns."""
+        return Rows([pl.col(name) for name in self.required], weight, strict=self.recipe.strict)
+
 
 class Score(NamedTuple):
     """A subject's value in terms of a plan's statistics."""
@@ -106,7 +110,7 @@ class Plan:
     def score(self, subject: Subject) -> Score:
         recipe, inputs = subject.recipe, subject.columns()
         if not recipe.merges:
-            rows = Rows([pl.col(c) for c in subject.required], self.weight, strict=recipe.strict)
+            rows = subject.unshared_rows(self.weight)
             name = f"value {len(self.unmergeable)}"
             self.unmergeable.append(aggregate(recipe, inputs, rows).alias(name))
             return Score(pl.col(name), [])

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import polars as pl
 
 from polars_regmetrics.checks import check_number
+from polars_regmetrics.engine.labels import LEVEL
 from polars_regmetrics.formula.metric import Metric
 from polars_regmetrics.formula.metric_set import IntoMetric, MetricSet, resolve_metrics
 from polars_regmetrics.inference.obstacles import FAVOURS_LOW
@@ -52,7 +53,7 @@ def rows_of(
     return [
         Row.of(
             row["model"] if has_models else models[0],
-            {key: row[key] for key in keys[: row["level"] if totals else None]},
+            {key: row[key] for key in keys[: row[LEVEL] if totals else None]},
             row,
         )
         for row in table.iter_rows(named=True)

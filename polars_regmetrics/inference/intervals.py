@@ -10,7 +10,7 @@ from polars_regmetrics.engine.scoring import Scoring
 from polars_regmetrics.formula.metric import Metric
 from polars_regmetrics.inference.distributions import critical_t
 from polars_regmetrics.inference.jackknife import Jackknife, has_replicates
-from polars_regmetrics.inference.obstacles import MIN_EVENTS
+from polars_regmetrics.inference.obstacles import MIN_EVENTS, event_counts
 from polars_regmetrics.inference.quantile_bounds import is_one_quantile, quantile_bounds
 from polars_regmetrics.inference.units import Units
 
@@ -71,10 +71,7 @@ def _has_few_events(plan: Plan, subject: Subject) -> pl.Expr:
     """Whether most actuals are 0, or 1, and the others too few to show how much they vary."""
     if 0 not in subject.recipe.reads:
         return pl.lit(False)
-    counts, actual = plan.rows(subject.required).counts, pl.col(subject.inputs[0])
-    rows, *others = (
-        pl.col(plan.count(m)) for m in (counts, counts & (actual != 0), counts & (actual != 1))
-    )
+    rows, *others = event_counts(plan, subject).values()
     events = pl.min_horizontal(others)
     # A hundred rows without any event are taken for a constant actual.
     return (events < MIN_EVENTS) & (2 * events < rows) & ((events > 0) | (rows < 10 * MIN_EVENTS))

@@ -15,7 +15,6 @@ from polars_regmetrics.engine.plan import Plan, Subject
 from polars_regmetrics.engine.segments import SegmentStatistics
 from polars_regmetrics.expressions.aggregates import Aggregates
 from polars_regmetrics.formula.metric import Metric
-from polars_regmetrics.formula.rows import Rows
 from polars_regmetrics.formula.sample import Reduction
 from polars_regmetrics.inference import periods
 from polars_regmetrics.inference.influence import InfluenceRows
@@ -203,7 +202,7 @@ class Jackknife:
         if recipe.merges:
             return recipe.run(inputs, reducer.reduce, self.plan.share).value
         # Its best constants stay at the values that they have in the whole segment.
-        rows = Rows([pl.col(c) for c in subject.required], self.plan.weight, strict=recipe.strict)
+        rows = subject.unshared_rows(self.plan.weight)
         on_segment = iter(recipe.run(inputs, Aggregates(rows, checked=inputs).reduce).results)
 
         def interpret(reduction: Reduction) -> pl.Expr:

@@ -7,11 +7,19 @@ import polars as pl
 
 from polars_regmetrics.engine.frames import MODEL
 from polars_regmetrics.engine.labels import LEVEL
+from polars_regmetrics.engine.plan import Plan, Subject
 
 MIN_EVENTS = 10
 FAVOURS_LOW = "mae favours too low a model where the actual is skewed or mostly 0; see rmse"
 
 _NEW, _OLD, _COUNT, _NAME = map(pl.col, ("value", "baseline_value", "count", "metric name"))
+
+
+def event_counts(plan: Plan, subject: Subject) -> dict[str, pl.Expr]:
+    """How many rows count, and how many of them have an actual other than 0, and other than 1."""
+    counts, actual = plan.rows(subject.required).counts, pl.col(subject.inputs[0])
+    masks = {"count": counts, "not 0": counts & (actual != 0), "not 1": counts & (actual != 1)}
+    return {name: pl.col(plan.count(mask)) for name, mask in masks.items()}
 
 
 def stages(alpha: float) -> Iterator[dict[str, pl.Expr]]:

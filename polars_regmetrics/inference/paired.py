@@ -12,6 +12,7 @@ from polars_regmetrics.engine.statistics import Statistic
 from polars_regmetrics.formula.metric import Metric
 from polars_regmetrics.formula.reducer import is_rounding
 from polars_regmetrics.inference.jackknife import Jackknife, Spread, has_replicates
+from polars_regmetrics.inference.obstacles import event_counts
 from polars_regmetrics.inference.units import Units
 
 
@@ -71,11 +72,9 @@ def _rows_of(plan: Plan, pair: Pair) -> dict[str, pl.Expr]:
         return pl.col(plan.record(Statistic("sum", (rows.weighted(column.abs()),))))
 
     return {
-        "count": count(rows.counts),
+        **event_counts(plan, pair.new),
         "n_missing": count(~plan.rows(pair.new.inputs[:2]).complete),
         "baseline_missing": count(~plan.rows(pair.old.inputs[:2]).complete),
-        "not 0": count(rows.counts & (actual != 0)),
-        "not 1": count(rows.counts & (actual != 1)),
         "is default mae": pl.lit(pair.is_default_mae),
         "negatives": count(rows.counts & (actual < 0))
         if pair.is_default_mae
