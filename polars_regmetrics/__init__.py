@@ -53,6 +53,7 @@ if TYPE_CHECKING:
     from polars_regmetrics import plot as plot
     from polars_regmetrics.selection.fit import StepwiseFit
     from polars_regmetrics.selection.stepwise import stepwise
+    from polars_regmetrics.sources import scan
     from polars_regmetrics.states.operations import accumulate, finalize, merge
     from polars_regmetrics.tables.calibration import calibration
     from polars_regmetrics.tables.catalogue import catalogue
@@ -66,6 +67,7 @@ else:
     _HOMES = {
         "StepwiseFit": "selection.fit",
         "stepwise": "selection.stepwise",
+        "scan": "sources",
         "calibration": "tables.calibration",
         "catalogue": "tables.catalogue",
         "compare": "tables.compare",
@@ -152,6 +154,7 @@ __all__ = [
     "rmsle",
     "rmsse",
     "roc_auc",
+    "scan",
     "skill",
     "smape",
     "spearman_r",

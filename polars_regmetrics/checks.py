@@ -7,6 +7,12 @@ import numbers
 from collections.abc import Collection, Iterable
 from types import ModuleType
 
+import polars as pl
+
+
+class MissingColumnError(ValueError, pl.exceptions.ColumnNotFoundError):
+    """Bad input to us, and also what Polars raises for the same mistake."""
+
 
 def suggestion(name: str, known: Iterable[str]) -> str:
     """Point to the nearest known name, or list the first few."""

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from polars_regmetrics.cli import commands
+from polars_regmetrics.cli.reading import add_reading_flags
 from polars_regmetrics.cli.terminal import harmless
 
 _METRICS_HELP = "names, each with any options as in pinball:quantile=0.9 or skill:baseline=naive"
@@ -110,7 +111,7 @@ def parser() -> argparse.ArgumentParser:
     )
 
     for sub in (evaluate, compare, stepwise, cutpoints):
-        _input(sub)
+        add_reading_flags(sub)
         _output(sub)
     _output(command(commands.metrics, "--format markdown"), plot=False)
     _output(command(commands.demo, "--plot carriers.png"))
@@ -133,7 +134,10 @@ def _many(
 
 def _columns(sub: argparse.ArgumentParser, *, predicted: bool = True) -> None:
     sub.add_argument(
-        "files", nargs="+", metavar="FILE", help="files, globs, folders, or - for standard input"
+        "files",
+        nargs="+",
+        metavar="FILE",
+        help="files, globs, folders, URLs, or - for standard input",
     )
     sub.add_argument("--actual", required=True, metavar="COLUMN", help="what happened")
     if predicted:
@@ -152,18 +156,6 @@ def _inference(sub: argparse.ArgumentParser, ci: float | None) -> None:
     _many(sub, "--require", "BOUND", "exit with 1 unless every segment meets these, as in wape=0.1")
 
 
-def _input(sub: argparse.ArgumentParser) -> None:
-    group = sub.add_argument_group("text files and workbooks")
-    group.add_argument("--no-header", action="store_true", help="columns go by position, from 0")
-    group.add_argument("--separator", help=r"the character between cells, \t for a tab")
-    group.add_argument(
-        "--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,"
-    )
-    group.add_argument("--encoding", help="such as cp1252 or utf-16 (default: utf-8)")
-    group.add_argument("--footer", type=int, metavar="N", help="leave out the last N lines")
-    group.add_argument("--sheet", help="the workbook's sheet (default: the first with the columns)")
-
-
 def _output(sub: argparse.ArgumentParser, *, plot: bool = True) -> None:
     group = sub.add_argument_group("output")
     group.add_argument(
@@ -172,7 +164,7 @@ def _output(sub: argparse.ArgumentParser, *, plot: bool = True) -> None:
     group.add_argument(
         "--output",
         metavar="FILE",
-        help="write a .csv, .tsv, .json, .md, .txt, .parquet or .arrow file",
+        help="write a .csv, .tsv, .json, .md, .txt, .xlsx, .parquet or .arrow file",
     )
     if plot:
         group.add_argument("--plot", metavar="FILE", help="draw a chart as .html, .svg or .png")

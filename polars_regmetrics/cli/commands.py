@@ -9,14 +9,14 @@ import polars as pl
 
 import polars_regmetrics as rm
 from polars_regmetrics.checks import check_distinct
-from polars_regmetrics.cli.columns import Wanted
-from polars_regmetrics.cli.delimited import Reading
 from polars_regmetrics.cli.output import Output
-from polars_regmetrics.cli.reading import with_rows
+from polars_regmetrics.cli.reading import reading_options
 from polars_regmetrics.cli.terminal import complain, progress
 from polars_regmetrics.columns import column_named
 from polars_regmetrics.formula.metric import Metric, find
 from polars_regmetrics.formula.metric_set import SIZED
+from polars_regmetrics.sources.files import Files, naming_damage
+from polars_regmetrics.sources.wanted import Wanted
 
 T = TypeVar("T")
 
@@ -95,7 +95,7 @@ def stepwise(args: Namespace) -> int:
         return rm.stepwise(rows, args.actual, keep=args.keep or (), **options)
 
     features = [*(args.features or ()), *(args.keep or ())]
-    fit = _run(args, [], search, Wanted(keys=labels, either=features, rest=args.features is None))
+    fit = _run(args, [], search, Wanted(labels=labels, either=features, rest=args.features is None))
     if args.table is None and output.is_text:
         output.deliver(
             {name: getattr(fit, name) for name in ("selected", "path", "coefficients")},
@@ -163,11 +163,11 @@ def _run(
     more = more or Wanted()
     wanted = more._replace(
         numbers=[args.actual, *numbers, *([args.weight] if args.weight else [])],
-        keys=[*more.keys, *(args.by or ()), *(args.cluster or ()), *filter(None, [args.time])],
+        labels=[*more.labels, *(args.by or ()), *(args.cluster or ()), *filter(None, [args.time])],
     )
-    reading = Reading(*(getattr(args, name) for name in Reading._fields))
-    with progress("Working"):
-        return with_rows(args.files, wanted, reading, work)
+    options = reading_options(args)
+    with progress("Working"), naming_damage(args.files, options):
+        return work(Files.find(args.files, options).scan(wanted))
 
 
 def _options(args: Namespace, *names: str) -> dict[str, Any]:

@@ -1,17 +1,23 @@
 """A table as text. What the user wrote stays text in each format."""
 
+import itertools
 import json
 import math
 import re
 import unicodedata
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 import polars.selectors as cs
 
+from polars_regmetrics.checks import import_extra
 from polars_regmetrics.cli.terminal import harmless
 
+_SHEET_ROWS = 2**20
+_SHEET_DIGITS = 10**15
+"""A sheet rounds a whole number from this size on."""
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _PLAIN_NUMBER = r"^[+-]?\d+(\.\d+)?$"
 _MARKUP = re.compile(r"[\\|`*\[\]<>~&$!]|(?<![^\W_])_|_(?![^\W_])")
@@ -69,6 +75,34 @@ def as_json(table: pl.DataFrame) -> Iterator[str]:
         record = {name: _finite(value) for name, value in row.items()}
         yield ("," if position else "") + "\n  " + json.dumps(record, default=str, allow_nan=False)
     yield "\n]\n"
+
+
+def write_workbook(table: pl.DataFrame, path: Path) -> None:
+    """Text is stored as text, so that `=1+1` is no formula. A sheet has no NaN or time zone."""
+    openpyxl = import_extra("openpyxl", "xlsx")
+    if table.height >= _SHEET_ROWS:
+        raise ValueError(f"a sheet holds under {_SHEET_ROWS:,} rows; write .csv or .parquet")
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet("table")
+    sheet.freeze_panes = "A2"
+    for place, name in enumerate(table.columns, 1):
+        letter = openpyxl.utils.get_column_letter(place)
+        sheet.column_dimensions[letter].width = max(len(name) + 2, 12)
+
+    def cell(value: object) -> object:
+        value = _finite(value)
+        is_long = isinstance(value, int) and abs(value) >= _SHEET_DIGITS
+        if is_long or isinstance(value, list) or getattr(value, "tzinfo", None):
+            value = _shown(value, "")
+        if not isinstance(value, str):
+            return value
+        text = openpyxl.cell.WriteOnlyCell(sheet, harmless(value, keep="\n\t"))
+        text.data_type = "s"
+        return text
+
+    for row in itertools.chain([table.columns], table.iter_rows()):
+        sheet.append([cell(value) for value in row])
+    book.save(path)
 
 
 def _finite(value: object) -> object:

@@ -3,6 +3,10 @@
 import contextlib
 import functools
 import os
+import shutil
+import signal
+import sys
+import tempfile
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -14,8 +18,9 @@ import polars_regmetrics as rm
 from polars_regmetrics.checks import check_choice
 from polars_regmetrics.cli import formats
 from polars_regmetrics.cli.terminal import emit
-from polars_regmetrics.columns import column_named
-from polars_regmetrics.sources.files import FORMATS, expand
+from polars_regmetrics.engine.labels import in_natural_order
+from polars_regmetrics.sources import paths
+from polars_regmetrics.sources.options import Options
 
 _TEXT: dict[str, Callable[[pl.DataFrame], Iterator[str]]] = {
     "table": formats.as_table,
@@ -24,13 +29,18 @@ _TEXT: dict[str, Callable[[pl.DataFrame], Iterator[str]]] = {
     "json": formats.as_json,
     "markdown": formats.as_markdown,
 }
+_BINARY: dict[str, Callable[[pl.DataFrame, Path], object]] = {
+    "parquet": lambda table, path: table.write_parquet(path),
+    "ipc": lambda table, path: table.write_ipc(path),
+    "xlsx": formats.write_workbook,
+}
 _BY_SUFFIX = {
     ".txt": "table",
     ".csv": "csv",
     ".tsv": "tsv",
     ".json": "json",
     ".md": "markdown",
-    **FORMATS,
+    **{suffix: kind for suffix, kind in paths.FORMATS.items() if kind in _BINARY},
 }
 
 
@@ -43,7 +53,8 @@ class Output:
         self._format = args.format or "table"
         if self._file:
             suffix = Path(self._file).suffix.lower()
-            if args.format is None or suffix in _BY_SUFFIX:
+            is_pipe = os.path.exists(self._file) and not os.path.isfile(self._file)
+            if suffix in _BY_SUFFIX or not (args.format or is_pipe):
                 check_choice("the extension of --output", suffix, _BY_SUFFIX)
                 self._format = _BY_SUFFIX[suffix]
             if args.format not in (None, self._format):
@@ -57,8 +68,9 @@ class Output:
                 raise ValueError(
                     f"cannot write {target}: it must be a file in a folder that exists"
                 )
-            inputs = [name for name in args.files if name != "-"]
-            if inputs and target.exists() and any(map(target.samefile, expand(inputs))):
+            inputs = [name for name in args.files if name != "-" and not paths.is_url(name)]
+            files = paths.find(inputs, Options()) if inputs and target.is_file() else []
+            if any(target.samefile(file.path) for file in files):
                 raise ValueError(f"{target} is an input, and would be overwritten")
 
     @property
@@ -72,11 +84,11 @@ class Output:
     ) -> None:
         """Give one table, or as text several under their titles."""
         titled = {"": tables} if isinstance(tables, pl.DataFrame) else tables
-        titled = {title: self._in_natural_order(table) for title, table in titled.items()}
+        titled = {title: in_natural_order(table, self._keys) for title, table in titled.items()}
         first = next(iter(titled.values()))
         if self._plot and draw:
             with _whole(self._plot) as draft:
-                rm.plot.save(draw(self._with_times(first)), draft)
+                rm.plot.save(draw(first), draft)
         if not self._file:
             emit(self._text(titled))
             return
@@ -85,7 +97,7 @@ class Output:
                 with open(draft, "w", encoding="utf-8", newline="") as file:
                     file.writelines(self._text(titled))
             else:
-                (first.write_parquet if self._format == "parquet" else first.write_ipc)(draft)
+                _BINARY[self._format](first, draft)
 
     def _text(self, titled: Mapping[str, pl.DataFrame]) -> Iterator[str]:
         for position, (title, table) in enumerate(titled.items()):
@@ -93,46 +105,27 @@ class Output:
                 yield "\n" * (position > 0) + f"{title}\n"
             yield from _TEXT[self._format](table)
 
-    def _in_natural_order(self, table: pl.DataFrame) -> pl.DataFrame:
-        """Keys from a text file stay text, but 2 still belongs before 10."""
-        numbers = {key: self._converted(table[key], pl.Float64) for key in self._keys}
-        if all(number is None for number in numbers.values()):
-            return table
-        has_levels = table.columns[len(self._keys) :][:1] == ["level"]
-        order: list[pl.Expr] = []
-        for position, (key, number) in enumerate(numbers.items()):
-            order += [pl.col("level") <= position] if has_levels else []
-            order += [*([] if number is None else [pl.lit(number)]), column_named(key)]
-        return table.sort(order, nulls_last=True, maintain_order=True)
-
-    def _with_times(self, table: pl.DataFrame) -> pl.DataFrame:
-        for key in self._keys:
-            for dtype in (pl.Date, pl.Datetime):
-                if (times := self._converted(table[key], dtype)) is not None:
-                    table = table.with_columns(times)
-        return table
-
-    @staticmethod
-    def _converted(text: pl.Series, dtype: type[pl.DataType]) -> pl.Series | None:
-        """The text as another type, if all of it is one."""
-        if text.dtype != pl.String:
-            return None
-        if dtype == pl.Float64:
-            values = text.cast(dtype, strict=False)
-        elif dtype == pl.Date:
-            values = text.str.to_date("%F", strict=False)
-        else:
-            values = text.str.replace("T", " ").str.to_datetime("%F %T%.f", strict=False)
-        return values if values.null_count() == text.null_count() < len(text) else None
-
 
 @contextlib.contextmanager
 def _whole(target: str) -> Iterator[Path]:
-    """A draft to write to, which replaces the target only once it is complete."""
-    final = Path(target).resolve()
-    draft = final.with_name(f".{os.getpid()}.{Path(target).name}")
+    """A draft to write to, which takes the target's place only once it is complete."""
+    given = Path(target)
+    if given.exists() and not given.is_file():  # a pipe or a device cannot be replaced
+        with tempfile.TemporaryDirectory() as folder:
+            yield (draft := Path(folder, given.name))
+            given.write_bytes(draft.read_bytes())
+        return
+    final = given.resolve()
+    draft = final.with_name(f".{os.getpid()}.{given.name}")
+    # Unless it is caught, SIGTERM ends Python at once and leaves the draft.
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
+        if final.exists():
+            draft.touch(0o600)
         yield draft
+        if final.exists():
+            shutil.copymode(final, draft)
         draft.replace(final)
     finally:
         draft.unlink(missing_ok=True)
+        signal.signal(signal.SIGTERM, before)

@@ -6,7 +6,11 @@ from typing import Any, Concatenate, ParamSpec, Protocol, cast, overload
 
 import polars as pl
 
-from polars_regmetrics.sources import Data, EagerData
+from polars_regmetrics.columns import as_list
+from polars_regmetrics.engine.labels import in_natural_order
+from polars_regmetrics.sources import Data, EagerData, is_path
+from polars_regmetrics.sources.files import Files, naming_damage
+from polars_regmetrics.sources.options import Options
 
 P = ParamSpec("P")
 
@@ -27,7 +31,21 @@ def lazy_in_lazy_out(plan: Callable[Concatenate[Data, P], pl.LazyFrame]) -> Tabl
         table = plan(data, *args, **kwargs)
         if isinstance(data, pl.LazyFrame):
             return table
+        if is_path(data):
+            with naming_damage(data):
+                return as_read(table.collect(), data, kwargs.get("by"))
         is_small = isinstance(data, pl.DataFrame) and data.height < _SMALL
         return table.collect(engine="in-memory" if is_small else "auto")
 
     return cast(TableFunction[P], deliver)
+
+
+def as_read(
+    table: pl.DataFrame, data: object, by: object, options: Options | None = None
+) -> pl.DataFrame:
+    """Keys from a text file are text even if they are numbers, which must not upset their order."""
+    keys = [key for key in as_list(by) if isinstance(key, str)]
+    if not is_path(data) or len(keys) < len(as_list(by)):
+        return table
+    ordered = in_natural_order(table, keys)
+    return ordered if ordered is not table and Files.find(data, options).has_text else table

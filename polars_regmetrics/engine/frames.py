@@ -6,6 +6,7 @@ from typing import Literal
 import polars as pl
 
 MODEL = "model index"
+MAX_SEGMENTS_BY_BINS = 20_000_000
 
 
 def reduce_by(frame: pl.LazyFrame, keys: Sequence[str], values: Iterable[pl.Expr]) -> pl.LazyFrame:
@@ -44,3 +45,17 @@ def by_model(
     arrays = {name: pl.concat_arr([model[name] for model in models]) for name in models[0]}
     numbers = pl.lit(list(range(len(models))), pl.Array(pl.Int32, len(models))).alias(MODEL)
     return wide.select(*keep, **arrays).with_columns(numbers).explode(MODEL, *arrays)
+
+
+def each_with_each(segments: pl.LazyFrame, bins: pl.Series, what: str) -> pl.LazyFrame:
+    """Every segment with every bin, unless that makes too large a table."""
+
+    def checked(frame: pl.DataFrame) -> pl.DataFrame:
+        if frame.height * len(bins) > MAX_SEGMENTS_BY_BINS:
+            raise ValueError(
+                f"{frame.height:,} segments and models with {len(bins):,} {what} each are past the"
+                f" limit of {MAX_SEGMENTS_BY_BINS:,} rows; ask for fewer {what} or segments"
+            )
+        return frame
+
+    return segments.map_batches(checked).join(bins.to_frame().lazy(), how="cross")

@@ -2,11 +2,12 @@
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
+from numbers import Integral
 from typing import NamedTuple, TypeAlias
 
 import polars as pl
 
-from polars_regmetrics.checks import check_distinct, suggestion
+from polars_regmetrics.checks import MissingColumnError, check_distinct, suggestion
 from polars_regmetrics.columns import (
     as_list,
     column_named,
@@ -17,14 +18,16 @@ from polars_regmetrics.columns import (
     to_expr,
 )
 from polars_regmetrics.engine.frames import within
-from polars_regmetrics.sources import Data, can_reread, is_in_memory, scan
+from polars_regmetrics.formula.metric_set import SIZED
+from polars_regmetrics.sources import Data, is_in_memory, rows_of
+from polars_regmetrics.sources.batches import can_reread
+from polars_regmetrics.sources.from_pandas import integer_labels
+from polars_regmetrics.sources.wanted import Wanted
 
 IntoKeys: TypeAlias = str | pl.Expr | Sequence[str | pl.Expr] | None
 Hold: TypeAlias = Callable[[pl.LazyFrame], pl.LazyFrame]
-
-
-class MissingColumnError(ValueError, pl.exceptions.ColumnNotFoundError):
-    """Bad input to us, and also what Polars raises for the same mistake."""
+_SIZES = ("size", *SIZED)
+"""The roles in which a whole number counts features."""
 
 
 class Column(NamedTuple):
@@ -38,13 +41,22 @@ class Column(NamedTuple):
 class Inputs:
     """Checks the columns that a call names, and selects them under names of our own.
 
-    Working under private names means that no column of the user's can clash with ours.
+    Working under private names means that no column of the user's can clash with ours. The
+    arguments after `by` hold all other columns that will be asked for, as in `Wanted`.
     """
 
-    def __init__(self, data: Data, by: IntoKeys, others: Iterable[object]) -> None:
+    def __init__(
+        self,
+        data: Data,
+        by: IntoKeys,
+        numbers: Iterable[object],
+        labels: Iterable[object] = (),
+        either: Iterable[object] = (),
+    ) -> None:
         self.is_lazy = isinstance(data, pl.LazyFrame)
         self.is_in_memory = is_in_memory(data)
-        self._source = scan(data, _names_in([*as_list(by), *others]))
+        self._source = rows_of(data, Wanted.by(numbers, [*as_list(by), *labels], either))
+        self._integer_labels = integer_labels(data)
         self.schema = self._source.collect_schema()
         self._selected: dict[str, pl.Expr] = {}
         self.windowed: list[str] = []
@@ -61,6 +73,11 @@ class Inputs:
             check_present(value, self.schema, role)
             return [Column(value, column_named(value))]
         column = to_expr(value, role)
+        if isinstance(value, Integral) and value in self._integer_labels and role not in _SIZES:
+            raise TypeError(
+                f"{role} is {value}, which is also a column's label;"
+                f" write '{value}' for that column, or pl.lit({value}) for a constant"
+            )
         if not isinstance(value, pl.Expr):
             if role in ("by", "cluster", "time", "feature"):
                 raise TypeError(f"{role} takes column names or expressions, not {value!r}")
@@ -156,16 +173,3 @@ def check_present(name: str, schema: pl.Schema, role: str) -> None:
         raise MissingColumnError(
             f"{role} column {name!r} is not in the data; {suggestion(name, schema)}"
         )
-
-
-def _names_in(values: Iterable[object]) -> set[str] | None:
-    """The columns that the values read, if that can be told without a schema."""
-    names = set()
-    for value in values:
-        if isinstance(value, str):
-            names.add(value)
-        elif isinstance(value, pl.Expr):
-            if value.meta.has_multiple_outputs() or not value.meta.root_names():
-                return None
-            names.update(value.meta.root_names())
-    return names

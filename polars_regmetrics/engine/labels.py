@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from polars_regmetrics.columns import column_named
 from polars_regmetrics.engine.frames import MODEL, sort_by
 
 LEVEL = "level"
@@ -47,6 +48,21 @@ class Labels(NamedTuple):
         """The finished table, in which the `outputs` of each level get their names."""
         named = [pl.col(_output(position)).alias(name) for position, name in enumerate(names)]
         return self.stack(levels).select(*self.columns(totals), *named)
+
+
+def in_natural_order(table: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
+    """A finished table, sorted so that in a key that is all numbers "2" comes before "10"."""
+    texts = [table[key] for key in keys if table.schema[key] == pl.String]
+    numbers = {text.name: text.cast(pl.Float64, strict=False) for text in texts}
+    numbers = {key: n for key, n in numbers.items() if n.count() == table[key].count() > 0}
+    if not numbers:
+        return table
+    has_levels = table.columns[len(keys) :][:1] == [LEVEL]
+    order: list[pl.Expr] = []
+    for position, key in enumerate(keys):
+        order += [pl.col(LEVEL) <= position] if has_levels else []
+        order += [*([pl.lit(numbers[key])] if key in numbers else []), column_named(key)]
+    return table.sort(order, nulls_last=True, maintain_order=True)
 
 
 def outputs(columns: Iterable[pl.Expr]) -> dict[str, pl.Expr]:

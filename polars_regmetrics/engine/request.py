@@ -14,9 +14,11 @@ from polars_regmetrics.engine.inputs import Column, Inputs, IntoKeys
 from polars_regmetrics.engine.labels import Labels
 from polars_regmetrics.engine.plan import Model, Plan, Subject
 from polars_regmetrics.engine.segments import SegmentStatistics
+from polars_regmetrics.formula.metric import Metric
 from polars_regmetrics.formula.prediction import IntoPrediction, Part, Prediction, to_prediction
 from polars_regmetrics.formula.recipe import Recipe
 from polars_regmetrics.sources import Data
+from polars_regmetrics.sources.wanted import Wanted
 
 IntoModels: TypeAlias = IntoPrediction | Sequence[IntoPrediction] | Mapping[str, IntoPrediction]
 
@@ -30,7 +32,10 @@ class ModelColumns(NamedTuple):
 
 
 class Request(Inputs):
-    """The inputs of a table that judges predictions. `further` are the other columns it reads."""
+    """The inputs of a table that judges predictions.
+
+    `further` are the other numbers that it reads, and `labels` its clusters and times.
+    """
 
     def __init__(
         self,
@@ -40,10 +45,11 @@ class Request(Inputs):
         by: IntoKeys,
         weight: IntoColumn | None,
         further: Iterable[object] = (),
+        labels: Iterable[object] = (),
     ) -> None:
         given = predictions_in(predicted)
         columns = [c for _, prediction in given for c in prediction.columns()]
-        super().__init__(data, by, [actual, *columns, *as_list(weight), *further])
+        super().__init__(data, by, [actual, *columns, *as_list(weight), *further], labels)
         self.described: dict[str, Column] = {}
         """Each numeric input, under a description such as "the weight"."""
         self._further: dict[object, str] = {}
@@ -157,6 +163,18 @@ class Request(Inputs):
             description += " again"
         self.described[description] = column
         return self.number(column, role)
+
+
+def wanted_by(
+    predicted: IntoModels,
+    metrics: Iterable[Metric[...]],
+    numbers: Iterable[object],
+    labels: Iterable[object],
+) -> Wanted:
+    """The columns of a call that opens its data before it makes a `Request`."""
+    models = [column for _, model in predictions_in(predicted) for column in model.columns()]
+    further = [column for metric in metrics for column in metric.recipe.columns]
+    return Wanted.by([*numbers, *models, *further], labels)
 
 
 def predictions_in(predicted: IntoModels) -> list[tuple[str | None, Prediction]]:

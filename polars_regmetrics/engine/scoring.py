@@ -38,7 +38,7 @@ class Scoring:
         weight: IntoColumn | None,
         n_features: IntoSizes,
         rows: RowRule,
-        further: Sequence[object] = (),
+        labels: Sequence[object] = (),
     ) -> None:
         check_choice("rows", rows, get_args(RowRule))
         if isinstance(predicted, Iterator):
@@ -62,7 +62,7 @@ class Scoring:
         columns += (sizes or {}).values()
         reads_size = any(isinstance(c, Part) and c.name == "size" for c in columns)
         columns += as_list(shared)
-        self.request = request = Request(data, actual, predicted, by, weight, [*columns, *further])
+        self.request = request = Request(data, actual, predicted, by, weight, columns, labels)
         if shared is not None and reads_size:
             sizes = dict.fromkeys(request.labels.models, shared)
         if sizes is not None:

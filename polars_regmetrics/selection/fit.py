@@ -7,7 +7,7 @@ import polars as pl
 
 from polars_regmetrics.engine.inputs import check_present
 from polars_regmetrics.selection.model import LinearModel
-from polars_regmetrics.sources import Data, EagerData, scan
+from polars_regmetrics.sources import Data, EagerData, rows_of
 
 _SHOWN = 10
 
@@ -57,7 +57,7 @@ class StepwiseFit:
     def predict(self, data: EagerData, name: str = ...) -> pl.DataFrame: ...
     def predict(self, data: Data, name: str = "predicted") -> pl.DataFrame | pl.LazyFrame:
         """The data with `expr()` as a further column. It finds each row's segment only once."""
-        frame = scan(data)
+        frame = rows_of(data, self._model.wanted())
         schema = frame.collect_schema()
         for column in self.expr().meta.root_names():
             check_present(column, schema, "the model's")

@@ -8,6 +8,7 @@ import polars as pl
 from polars_regmetrics.columns import is_text
 from polars_regmetrics.expressions.type_probe import refusing_non_numeric
 from polars_regmetrics.selection.reader import Term
+from polars_regmetrics.sources.wanted import Wanted
 
 
 class LinearModel(NamedTuple):
@@ -25,6 +26,14 @@ class LinearModel(NamedTuple):
             number, known = _pair(number, known, key, values)
             number, known = _codes(number, known)
         return _looked_up(number, known, pl.int_range(len(known), eager=True))
+
+    def wanted(self) -> Wanted:
+        """All columns of new data, with those of the model read as they were in the search."""
+        terms = [(term.source, not term.is_category) for term, _ in self.effects]
+        terms += zip(self.keys, (dtype.is_numeric() for dtype in self.segments.dtypes), strict=True)
+        numbers = [column for column, is_number in terms if is_number]
+        labels = [column for column, is_number in terms if not is_number]
+        return Wanted.by(numbers, labels)._replace(rest=True)
 
     def prediction(self, segment: pl.Expr) -> pl.Expr:
         if self.keys:

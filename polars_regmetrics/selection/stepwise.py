@@ -71,7 +71,7 @@ def stepwise(
     check_choice("criterion", criterion, get_args(CriterionName))
     check_choice("convention", convention, get_args(Convention))
     offered = as_list(cs.all() if features is None else features)
-    inputs = Inputs(data, by, [actual, *as_list(weight), *offered])
+    inputs = Inputs(data, by, [actual, *as_list(weight)], either=offered)
     inputs.check_output(COLUMNS)
     outcome = _term(inputs, inputs.one(actual, "actual"), "actual")
     weights = None if weight is None else _term(inputs, inputs.one(weight, "weight"), "weight")

@@ -1,105 +1,132 @@
-"""Parquet and Arrow IPC files, given as paths, globs or Hive folders."""
+"""Files, globs and folders as one LazyFrame."""
 
-import glob
-import os
-from collections.abc import Iterable
-from pathlib import Path
-from typing import NamedTuple, Self
-from urllib.parse import unquote
+import contextlib
+import itertools
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 
-FORMATS = {
-    **dict.fromkeys((".parquet", ".parq", ".pq"), "parquet"),
-    **dict.fromkeys((".arrow", ".ipc", ".feather"), "ipc"),
-}
+from polars_regmetrics.columns import column_named
+from polars_regmetrics.sources import from_pandas, paths
+from polars_regmetrics.sources.content import Spool
+from polars_regmetrics.sources.formats import TEXT, OpenFile, naming
+from polars_regmetrics.sources.options import Options
+from polars_regmetrics.sources.paths import File
+from polars_regmetrics.sources.stacking import Part, stacked
+from polars_regmetrics.sources.text.table import TextTable
+from polars_regmetrics.sources.wanted import EVERYTHING, Wanted
+
+_REQUESTS_AT_ONCE = 16
 
 
-def expand(patterns: object) -> list[str]:
-    """The files that paths, globs and folders stand for, each once. URLs pass as they are."""
-    found: dict[str, str] = {}
-    for pattern in patterns if isinstance(patterns, list | tuple) else [patterns]:
-        if not isinstance(pattern, str | os.PathLike):
-            raise TypeError(f"a list of data must hold paths, not {type(pattern).__name__}")
-        text = os.path.expanduser(pattern)
-        if "://" in text:
-            found[text] = text
-            continue
-        matches = [text] if os.path.exists(text) else sorted(glob.glob(text, recursive=True))
-        files = [file for match in matches for file in _files_under(Path(match))]
-        if not files:
-            raise FileNotFoundError(f"no file found at {text!r}")
-        found |= {os.path.realpath(file): file for file in files}
-    if not found:
-        raise ValueError("the list of files is empty")
-    return list(found.values())
+class Files:
+    """`key_types` are those of the Hive keys, by default the narrowest that fit these files."""
 
-
-class Files(NamedTuple):
-    paths: list[str]
-    format: str
-    partitions: pl.Schema | None
-    """The columns that Hive folders such as `day=3/` add."""
+    def __init__(
+        self, files: Sequence[File], options: Options, key_types: pl.Schema | None = None
+    ) -> None:
+        self.files, self.options = files, options
+        self.key_types = _key_types(files) if key_types is None else key_types
 
     @classmethod
-    def find(cls, patterns: object) -> Self:
-        paths = expand(patterns)
-        formats = {_format_of(path): path for path in paths}
-        if len(formats) > 1:
-            first, second = formats.values()
-            raise ValueError(f"{first!r} and {second!r} differ in format; pass one kind of file")
-        one_file = isinstance(patterns, str | os.PathLike) and os.path.isfile(patterns)
-        return cls(paths, next(iter(formats)), None if one_file else _partitions(paths))
+    def find(cls, patterns: object, options: Options | None = None) -> "Files":
+        options = options or Options()
+        return cls(paths.find(patterns, options), options)
 
-    def scan(self) -> pl.LazyFrame:
-        remote = any("://" in path for path in self.paths)
-        hive = None if remote else self.partitions is not None
-        if self.format == "ipc":
-            return pl.scan_ipc(
-                self.paths, glob=remote, hive_partitioning=hive, hive_schema=self.partitions
-            )
-        return pl.scan_parquet(
-            self.paths,
-            glob=remote,
-            hive_partitioning=hive,
-            hive_schema=self.partitions,
-            extra_columns="ignore",
+    @property
+    def has_text(self) -> bool:
+        return any(file.format in (*TEXT, None) for file in self.files)
+
+    def each(self) -> list["Files"]:
+        return [Files([file], self.options, self.key_types) for file in self.files]
+
+    def scan(self, wanted: Wanted = EVERYTHING) -> pl.LazyFrame:
+        return stacked(self.parts(wanted), wanted)
+
+    def parts(self, wanted: Wanted) -> list[Part]:
+        """Neighbours that are alike become one part, which Polars reads faster."""
+        spool = Spool()
+
+        def opened(file: File) -> tuple[File, OpenFile, object]:
+            with naming(file.path):
+                own = OpenFile(file, self.options, spool)
+                if own.format not in ("parquet", "ipc") or not own.is_in_place:
+                    return file, own, file.path
+                schema = own.scan().collect_schema()
+                notes = from_pandas.notes_of(own) if own.format == "parquet" else None
+                is_alone = notes is not None and notes.are_for_one_file
+                return file, own, file.path if is_alone else (own.format, file.keys, schema, notes)
+
+        with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+            is_remote = paths.is_url(self.files[0].path)
+            every = list(pool.map(opened, self.files) if is_remote else map(opened, self.files))
+        parts = []
+        for _, run in itertools.groupby(every, key=lambda entry: entry[2]):
+            (file, own, _), *others = run
+            with naming(own.name):
+                rows = self._rows(file, own, [other.path for other, *_ in others], wanted)
+            parts.append(Part(own.name, rows))
+        return parts
+
+    def _rows(self, file: File, own: OpenFile, alike: list[str], wanted: Wanted) -> pl.LazyFrame:
+        keys = {key: text for key, text in file.keys.items() if wanted.rest or key in wanted.names}
+        stored = wanted.without(keys)
+        if own.format in TEXT:
+            text = own.as_delimited(stored)
+            also = [key for key in keys if key in text.layout.header]
+            rows = TextTable(text, stored._replace(labels=[*stored.labels, *also])).scan()
+        else:
+            rows = own.scan(alike)
+            if own.format == "parquet" and (notes := from_pandas.notes_of(own)):
+                rows = notes.restore(rows, own, wanted)
+            header = rows.collect_schema().names()
+            also = [key for key in keys if key in header]
+            labels = [*map(str, range(len(header)))] if self.options.no_header else header
+            places = stored._replace(labels=[*stored.labels, *also]).places(labels, own.name)
+            rows = rows.select(column_named(header[p]).alias(name) for name, p in places.items())
+        for key in also:
+            _check_agrees(rows, key, keys[key], own.name)
+        return rows.with_columns(
+            _typed(pl.lit(text, pl.String), self.key_types[key]).alias(key)
+            for key, text in keys.items()
+            if key not in also
         )
 
 
-def _files_under(path: Path) -> Iterable[str]:
-    if not path.is_dir():
-        return [str(path)]
-    # Writers leave markers such as _SUCCESS and .crc files beside the data.
-    entries = sorted(entry for entry in path.iterdir() if not entry.name.startswith(("_", ".")))
-    return [file for entry in entries for file in _files_under(entry)]
+@contextlib.contextmanager
+def naming_damage(patterns: object, options: Options | None = None) -> Iterator[None]:
+    """If Polars fails in the middle of a query, find the file that it cannot read."""
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        for one in [] if isinstance(error, ValueError) else Files.find(patterns, options).each():
+            if one.files[0].format in ("parquet", "ipc"):
+                with naming(one.files[0].path):
+                    one.scan().select(pl.all().hash().max()).collect()
+        raise
 
 
-def _format_of(path: str) -> str:
-    suffix = Path(path).suffix.lower()
-    if suffix in FORMATS:
-        return FORMATS[suffix]
-    if "://" in path:
-        return "parquet"
-    raise ValueError(
-        f"{path!r} is not named as a Parquet or Arrow IPC file ({', '.join(FORMATS)}); leave it out"
-        " with a glob such as '**/*.parquet', or pass a frame such as pl.scan_csv(...)"
-    )
+def _check_agrees(rows: pl.LazyFrame, key: str, folder: str | None, file: str) -> None:
+    """Some writers store a key in the file as well as in the folder's name."""
+    stored = rows.select(column_named(key).unique()).head(2).collect().to_series()
+    for value, text in zip(stored, stored.cast(pl.String), strict=True):
+        if (folder or "") not in (text or "", str(value)):
+            raise ValueError(
+                f"{file} has a column {key!r} that holds {value!r}, but lies in a folder that says"
+                f" {key}={folder}; rename the one that is wrong"
+            )
 
 
-def _partitions(paths: list[str]) -> pl.Schema | None:
-    """Hive keys, as integers or dates only where that keeps every value as written."""
-    folders = [
-        dict(part.split("=", 1) for part in Path(path).parent.parts if "=" in part)
-        for path in paths
-    ]
-    for path, keys in zip(paths, folders, strict=True):
-        if keys.keys() != folders[0].keys():
-            raise ValueError(f"{paths[0]!r} and {path!r} are not partitioned by the same keys")
-    schema = pl.Schema()
-    for key in folders[0]:
-        values = {unquote(keys[key]) for keys in folders} - {"__HIVE_DEFAULT_PARTITION__"}
-        text = pl.Series(list(values), dtype=pl.String)
+def _typed(text: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    return text.str.to_date("%F") if dtype == pl.Date else text.cast(dtype)
+
+
+def _key_types(files: Sequence[File]) -> pl.Schema:
+    """Integers or dates only where that keeps every value as written."""
+    types = pl.Schema()
+    for key in dict.fromkeys(key for file in files for key in file.keys):
+        text = pl.Series([file.keys.get(key) for file in files], dtype=pl.String)
         typed = (text.cast(pl.Int64, strict=False), text.str.to_date("%F", strict=False))
-        schema[key] = next((t.dtype for t in typed if t.cast(pl.String).equals(text)), pl.String())
-    return schema or None
+        types[key] = next((t.dtype for t in typed if t.cast(pl.String).equals(text)), pl.String())
+    return types

@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeAlias
 import polars as pl
 
 from polars_regmetrics.columns import column_named, is_text
-from polars_regmetrics.sources import Data, scan
+from polars_regmetrics.sources import Data, rows_of
 from polars_regmetrics.sources.files import Files
 from polars_regmetrics.states import format1, matching
 from polars_regmetrics.states.header import FORMAT, MARK, Header
@@ -53,10 +53,9 @@ def _frames(states: IntoStates) -> list[pl.DataFrame]:
             frames.append(state)
         elif isinstance(state, str | os.PathLike):
             # Each file is read once however it is named, and alone, since each has its own columns.
-            found = Files.find(state)
-            files |= {os.path.realpath(p): found._replace(paths=[p]) for p in found.paths}
+            files |= {os.path.realpath(one.files[0].path): one for one in Files.find(state).each()}
         else:
-            frames.append(scan(state).collect())
+            frames.append(rows_of(state).collect())
     return frames + [file.scan().collect() for file in files.values()]
 
 

@@ -83,7 +83,8 @@ def compare(
         predicted,
         by,
         weight,
-        [*reference.columns(), *further, *as_list(cluster), time],
+        [*reference.columns(), *further],
+        [*as_list(cluster), *as_list(time)],
     )
     # Data in long form has its own key `model`.
     has_models = request.labels.several or "model" not in request.key_names

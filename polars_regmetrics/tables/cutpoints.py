@@ -9,7 +9,7 @@ import polars as pl
 from polars_regmetrics.checks import check_choice, check_number
 from polars_regmetrics.columns import IntoColumn, as_list
 from polars_regmetrics.engine.delivery import lazy_in_lazy_out
-from polars_regmetrics.engine.frames import sort_by
+from polars_regmetrics.engine.frames import each_with_each, sort_by
 from polars_regmetrics.engine.inputs import IntoKeys
 from polars_regmetrics.engine.long_rows import (
     ACTUAL,
@@ -120,7 +120,7 @@ def _on_grid(
         .group_by(*keys, "cutpoint")
         .agg(pl.col("positive", "negative").sum(), pl.col("invalid").any())
     )
-    every = sums.select(keys).unique().join(grid.to_frame().lazy(), how="cross")
+    every = each_with_each(sums.select(keys).unique(), grid, "cutpoints")
     return pl.concat([sums, every.with_columns(positive=0.0, negative=0.0)], how="diagonal")
 
 

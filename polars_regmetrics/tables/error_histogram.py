@@ -9,7 +9,7 @@ import polars as pl
 from polars_regmetrics.checks import check_number, check_whole
 from polars_regmetrics.columns import IntoColumn
 from polars_regmetrics.engine.delivery import lazy_in_lazy_out
-from polars_regmetrics.engine.frames import sort_by
+from polars_regmetrics.engine.frames import each_with_each, sort_by
 from polars_regmetrics.engine.inputs import IntoKeys
 from polars_regmetrics.engine.long_rows import (
     ACTUAL,
@@ -84,9 +84,11 @@ def error_histogram(
             invalid=(_ERROR.is_nan() | BAD_WEIGHT).any(),
         )
     )
-    inner = pl.LazyFrame({"bin": pl.int_range(1, last + 1, eager=True)})
+    inner = pl.int_range(1, last + 1, eager=True).alias("bin")
     table = (
-        pl.concat([found, found.select(keys).unique().join(inner, how="cross")], how="diagonal")
+        pl.concat(
+            [found, each_with_each(found.select(keys).unique(), inner, "bins")], how="diagonal"
+        )
         .drop_nulls("bin")
         .group_by(*keys, "bin")
         .agg(pl.col("count", "weight").sum(), pl.col("invalid").any())

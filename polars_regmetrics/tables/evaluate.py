@@ -40,7 +40,7 @@ def evaluate(
     Parameters
     ----------
     data
-        A Polars frame, an Arrow table, dataset or stream, or paths of Parquet or IPC files.
+        A Polars or pandas frame, an Arrow table, dataset or stream, or paths as in `scan`.
     actual
         What happened: a column name or an expression.
     predicted
@@ -86,10 +86,10 @@ def evaluate(
     └────────┴─────────┴───────┴───────────┴───────────┴──────────┘
     """
     check_flag("totals", totals)
-    further = [*as_list(cluster), *as_list(time)]
-    if further and ci is None:
+    units = [*as_list(cluster), *as_list(time)]
+    if units and ci is None:
         raise ValueError("cluster and time only affect intervals; pass ci=0.95 as well")
-    scoring = Scoring(data, actual, predicted, by, metrics, weight, n_features, rows, further)
+    scoring = Scoring(data, actual, predicted, by, metrics, weight, n_features, rows, units)
     request = scoring.request
     if ci is not None:
         return table_with_intervals(scoring, Units(request, cluster, time, ci), totals=totals)

@@ -8,9 +8,10 @@ from typing import Any
 import polars as pl
 
 from polars_regmetrics.checks import check_flag, check_number
-from polars_regmetrics.columns import IntoColumn
+from polars_regmetrics.columns import IntoColumn, as_list
+from polars_regmetrics.engine.delivery import as_read
 from polars_regmetrics.engine.inputs import IntoKeys
-from polars_regmetrics.engine.request import IntoModels, Request
+from polars_regmetrics.engine.request import IntoModels, Request, wanted_by
 from polars_regmetrics.formula.metric_set import IntoMetric, IntoMetrics, resolve_metrics
 from polars_regmetrics.formula.prediction import IntoPrediction
 from polars_regmetrics.inference import failures
@@ -105,10 +106,13 @@ def gate(
     if baseline is None and not require:
         raise ValueError("a gate needs a baseline to beat, or bounds in require, or both")
     chosen, bounds = resolve_metrics(metrics, DEFAULT_METRICS), failures.checked_bounds(require)
-    rows: Any = rereadable(data)
     reference = None
     if baseline is not None:
         predicted, reference = without_baseline(predicted, baseline)
+    used = [*chosen.values(), *(bound.metric for bound in bounds.values())]
+    numbers = [actual, weight, *(reference.columns() if reference else ())]
+    labels = [*as_list(by), *as_list(cluster), *as_list(time)]
+    rows: Any = rereadable(data, wanted_by(predicted, used, numbers, labels))
     request = Request(rows, actual, predicted, by, weight, reference.columns() if reference else ())
     old = request.model(reference, "baseline").point if reference else None
     found = of_predictions(request, old, max(limit, margin), check_total=metrics is None)
@@ -151,4 +155,5 @@ def gate(
             judged += failures.rows_of(overall, list(of_model), models, totals=False)
         found += failures.of_comparison(judged, chosen, limit)
     ordered = sorted(found, key=lambda failure: not failure.is_overall)
+    table = as_read(table, data, by)
     return GateResult(list(dict.fromkeys(failure.text for failure in ordered)), table)

@@ -158,7 +158,7 @@ def test_python_json_with_nan(rows):
             ["--encoding", "latin-1"],
             1,
         ),
-        ("k,y,pred\na,1,0\nb,3,0\nTotal,4,0\n", "'Total'.*--footer 1", ["--footer", "1"], 2),
+        ("k,y,pred\na,1,0\nb,3,0\nTotal,4,0\n", "'Total.*--footer 1", ["--footer", "1"], 2),
     ],
 )
 def test_an_unclear_file_names_the_flag_that_settles_it(run, rows, content, message, flags, mae):
@@ -176,7 +176,7 @@ def test_an_unclear_file_names_the_flag_that_settles_it(run, rows, content, mess
             "row 5 of data.csv has '12 kg' in column 'pred', which is not a number",
         ),
         ("y,pred\n" + "1,2\n" * 5000 + "#DIV/0!,1\n", "row 5,002 of data.csv has '#DIV/0!'"),
-        ("y;pred\n1,5;2.25\n", "with a decimal point, but row 2"),
+        ("y;pred\n1,5;2.25\n", "not a number with the decimal mark '.'"),
         ("y,pred,k\n1,2,a\n1,234,5,b\n", "row 3 of data.csv has more than 3 cells"),
         ("y,pred,k\n1,2,a\n1,234,567,5,b\n", "row 3 of data.csv has more than 3 cells"),
         ('y,pred,k\n1,2,"a\n1,2,b\n', "unbalanced quotes"),
@@ -391,7 +391,7 @@ def test_only_a_failed_gate_exits_with_1(run, monkeypatch):
     def crash(*_, **__):
         raise RecursionError("too deep")
 
-    monkeypatch.setattr("polars_regmetrics.cli.commands.with_rows", crash)
+    monkeypatch.setattr("polars_regmetrics.cli.commands.reading_options", crash)
     assert "RecursionError: too deep" in run("evaluate", save(PLAIN), *COLUMNS, status=2)
 
 

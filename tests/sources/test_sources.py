@@ -138,7 +138,7 @@ def test_results_go_back_as_they_are():
 def test_hive_keys_stay_as_written(tmp_path):
     for store in ("007", "7"):
         (folder := tmp_path / f"store={store}" / "day=2026-01-02" / "n=3").mkdir(parents=True)
-        FRAME.write_parquet(folder / "0.parquet")
+        FRAME.drop("day").write_parquet(folder / "0.parquet")
     table = rm.evaluate(tmp_path, "y", "pred", by=["store", "day", "n"])
     assert table["store"].to_list() == ["007", "7"]
     assert table.dtypes[:3] == [pl.String, pl.Date, pl.Int64]

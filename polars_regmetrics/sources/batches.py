@@ -1,0 +1,32 @@
+"""A LazyFrame whose rows come from Python, a batch at a time."""
+
+from collections.abc import Callable, Iterator
+
+import polars as pl
+from polars.io.plugins import register_io_source
+
+_FILE = "file"
+
+
+def scan_batches(
+    schema: pl.Schema, batches: Callable[[list[str]], Iterator[pl.DataFrame]], *, is_file: bool
+) -> pl.LazyFrame:
+    """`batches` takes the names of the columns in use. It is called when the query runs."""
+
+    def read(
+        columns: list[str] | None, predicate: pl.Expr | None, n_rows: int | None, _: int | None
+    ) -> Iterator[pl.DataFrame]:
+        for frame in batches(columns or schema.names()):
+            if n_rows is not None:
+                frame = frame.head(n_rows)
+                n_rows -= frame.height
+            yield frame if predicate is None else frame.filter(predicate)
+            if n_rows == 0:
+                return
+
+    return register_io_source(read, schema=schema, explain_name=_FILE if is_file else None)
+
+
+def can_reread(rows: pl.LazyFrame) -> bool:
+    """Whether a query reads only files and frames. Other rows from Python may be a stream."""
+    return "PYTHON" not in rows.explain(optimized=False).replace(f"PYTHON[{_FILE}]", "")

@@ -1,0 +1,147 @@
+"""One file of any format as a LazyFrame."""
+
+import contextlib
+import dataclasses
+import functools
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import polars as pl
+
+from polars_regmetrics.checks import import_extra
+from polars_regmetrics.sources import content
+from polars_regmetrics.sources.batches import scan_batches
+from polars_regmetrics.sources.content import Content, Spool
+from polars_regmetrics.sources.options import Options
+from polars_regmetrics.sources.paths import COMPRESSED, STANDARD_INPUT, File, is_url
+from polars_regmetrics.sources.text.delimited import Delimited
+from polars_regmetrics.sources.text.layout import find_end, find_layout
+from polars_regmetrics.sources.text.records import records_as_csv
+from polars_regmetrics.sources.text.workbook import sheet_as_csv
+from polars_regmetrics.sources.wanted import Wanted
+
+TEXT = ("csv", "json", "xlsx")
+_SIGNATURES = {
+    b"PAR1": "parquet",
+    b"ARROW1": "ipc",
+    b"\xff\xff\xff\xff": "stream",
+    b"PK\x03\x04": "xlsx",
+    b"\xd0\xcf\x11\xe0": "xls",
+}
+
+
+class UnreadableFileError(OSError, ValueError):
+    """A file is damaged, or out of reach."""
+
+
+@contextlib.contextmanager
+def naming(path: str) -> Iterator[None]:
+    """Polars does not say which file it could not read."""
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        if isinstance(error, ValueError | FileNotFoundError):
+            raise
+        raise UnreadableFileError(f"cannot read {path}: {str(error).splitlines()[0]}") from error
+
+
+class OpenFile:
+    """A file whose format is known. A local one shows it by its first bytes."""
+
+    def __init__(self, file: File, options: Options, spool: Spool) -> None:
+        self.path, self._options, self._spool = file.path, options, spool
+        self.name = "standard input" if file.path == STANDARD_INPUT else file.path
+        self.is_compressed = file.path.lower().endswith(COMPRESSED)
+        self.format = file.format or ("parquet" if is_url(file.path) else "csv")
+        self.is_in_place = is_url(file.path) or self.format == "delta"
+        if not self.is_in_place:
+            self.is_in_place = os.path.isfile(file.path) and not self.is_compressed
+            start = self._content.read(0, 8)
+            signed = (kind for mark, kind in _SIGNATURES.items() if start.startswith(mark))
+            self.format = next(signed, self.format)
+        if self.format == "xls":
+            raise ValueError(
+                f"{self.name} is an old or encrypted workbook; save it as .xlsx or .csv"
+            )
+
+    @property
+    def source(self) -> Any:
+        """What to give to a reader of Parquet or Arrow."""
+        return self.path if self.is_in_place else self._content.read(0, self._content.size)
+
+    @property
+    def storage_options(self) -> dict[str, Any] | None:
+        return dict(self._options.storage_options or {}) or None if is_url(self.path) else None
+
+    def scan(self, alike: Sequence[str] = ()) -> pl.LazyFrame:
+        """A format with types of its own, together with any files `alike` in format and schema."""
+        if self.format == "delta":
+            import_extra("deltalake", "delta")
+            return pl.scan_delta(self.path, storage_options=self.storage_options)
+        if self.format == "stream":
+            return self._stream()
+        scan: Any = pl.scan_ipc if self.format == "ipc" else pl.scan_parquet
+        rows: pl.LazyFrame = scan(
+            [self.source, *alike],
+            glob=False,
+            hive_partitioning=False,
+            storage_options=self.storage_options,
+        )
+        return rows
+
+    def as_delimited(self, wanted: Wanted) -> Delimited:
+        text, options, spool = self._content, self._options, self._spool
+        if self.format == "xlsx":
+            text = spool.keep(self.name, sheet_as_csv(text, wanted, options.sheet))
+            options = dataclasses.replace(options, separator=",")
+        elif options.encoding:
+            text = spool.keep(self.name, content.as_utf8(text, options.encoding))
+        start = text.read(0, content.SAMPLE_BYTES)
+        if start.count(b"\r") > 2 * start.count(b"\n") + 1 or (
+            b"\r" in start and b"\n" not in start
+        ):
+            text = spool.keep(self.name, (chunk.replace(b"\r", b"\n") for chunk in text.chunks()))
+        is_json = self.format == "json" or start.lstrip(b"\xef\xbb\xbf[ \t\r\n").startswith(b'{"')
+        if is_json and self.format != "xlsx":
+            rows = records_as_csv(text, wanted, options, spool)
+            return rows._replace(end=find_end(rows.content, rows.layout, options))
+        layout = find_layout(text, wanted, options)
+        return Delimited(text, layout, find_end(text, layout, options), options)
+
+    @functools.cached_property
+    def _content(self) -> Content:
+        if self.path == STANDARD_INPUT:
+            return self._spool.keep(self.name, content.chunks_of(sys.stdin.buffer))
+        if is_url(self.path):
+            return self._spool.keep(self.name, self._download())
+        if self.is_compressed:
+            return self._spool.keep(self.name, content.unpacked(self.path))
+        if os.path.isfile(self.path):
+            return content.of_file(self.path)
+        with open(self.path, "rb") as pipe:  # which can be read only once
+            return self._spool.keep(self.name, content.chunks_of(pipe))
+
+    def _download(self) -> Iterator[bytes]:
+        if self.format == "xlsx" or self._options.encoding or self.path.endswith(".bz2"):
+            raise ValueError(
+                f"{self.name} is remote, where only Parquet, Arrow and UTF-8 text can be read;"
+                " download it first"
+            )
+        lines = pl.scan_lines(self.path, glob=False, storage_options=self.storage_options)
+        for batch in lines.collect_batches():
+            yield batch.write_csv(include_header=False, quote_style="never").encode()
+
+    def _stream(self) -> pl.LazyFrame:
+        import pyarrow.ipc
+
+        source = self.source
+
+        def batches(columns: list[str]) -> Iterator[pl.DataFrame]:
+            with pyarrow.ipc.open_stream(source) as reader:
+                yield from (pl.DataFrame(batch.select(columns)) for batch in reader)
+
+        with pyarrow.ipc.open_stream(source) as reader:
+            schema = pl.DataFrame(reader.schema.empty_table()).schema
+        return scan_batches(schema, batches, is_file=True)

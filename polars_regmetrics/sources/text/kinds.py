@@ -1,0 +1,70 @@
+"""What a column of text holds, and labels in one spelling."""
+
+import polars as pl
+
+from polars_regmetrics.sources.text import dates, numbers
+
+WIDENING = (pl.Null, pl.Boolean, pl.Int64, pl.Float64, pl.String)
+"""Each of these types can hold what those before it can."""
+
+_CODE = r"^\s*(0\d+|\d{19,})\s*$"
+_MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+# A version such as 2.1.10 is no date.
+_DATE = (
+    r"(?i)\d/\d+/\d|\d{4}[.-]\d\d?[.-]\d|\d[.-]\d\d?[.-]\d{4}|\b\d\d[.-]\d\d[.-]\d\d\b|\d/\d{4}"
+    rf"|({_MONTH}).*\d\d"
+)
+_MOST_LABELS = 100
+
+
+def type_of(cells: pl.Series) -> type[pl.DataType]:
+    """Numbers if most cells are numbers, and none is a code such as 007."""
+    cells = cells.drop_nulls()
+    if cells.len() and cells.cast(pl.Int64, strict=False).cast(pl.String).equals(cells):
+        return pl.Int64
+    cells = cells.filter(~numbers.is_missing(cells))
+    if cells.is_empty():
+        return pl.Null
+    if numbers.are_truths(cells):
+        return pl.Boolean
+    if cells.str.contains(_CODE).any():
+        return pl.String
+    if not cells.str.strip_chars().cast(pl.Int64, strict=False).has_nulls():
+        return pl.Int64
+    values = numbers.parse(cells, ".")
+    if values.has_nulls():
+        values = values.fill_null(numbers.parse(cells, ","))
+    return pl.Float64 if values.count() > len(cells) / 2 else pl.String
+
+
+def date_forms(cells: pl.Series, given: str | None) -> list[str]:
+    """The forms of date under which the first labels are all dates."""
+    labels = cells.unique(maintain_order=True).head(_MOST_LABELS)
+    labels = labels.filter(~numbers.is_missing(labels))
+    usual = [*dates.DAYS, *dates.MONTHS] if labels.str.contains(_DATE).all() else []
+    for forms in ([given] if given else [], usual):
+        found = dates.readings(labels, forms) if forms and labels.len() else {}
+        if fitting := [form for form, times in found.items() if not times.has_nulls()]:
+            return fitting
+    return []
+
+
+def time_type(cells: pl.Series) -> pl.DataType:
+    if not cells.str.contains(":").any():
+        return pl.Date()
+    return pl.Datetime("us", "UTC" if cells.str.contains(dates.ZONE).any() else None)
+
+
+def tidy_labels(cells: pl.Series) -> pl.Series:
+    """Labels that look the same become the same, and an empty one is null."""
+    label = pl.col(cells.name)
+    size = label.str.len_bytes()
+    is_odd = (size != label.str.len_chars()) | (size == 0)
+    is_odd |= label.str.starts_with(" ") | label.str.ends_with(" ") | label.str.ends_with("\r")
+    if not cells.to_frame().select(is_odd.any()).item():
+        return cells
+    written = cells.unique().drop_nulls()
+    tidy = written.str.normalize("NFC").str.replace_all(r"\p{Zs}", " ")
+    tidy = tidy.str.replace_many(["\u200b", "\ufeff", numbers.STORED_POINT], ["", "", "."])
+    tidy = tidy.str.strip_chars(" \r").replace("", None)
+    return cells if tidy.equals(written) else cells.replace_strict(written, tidy, default=None)

@@ -1,0 +1,182 @@
+"""JSON Lines and JSON as CSV. A key may be a number in one record and text in the next."""
+
+import contextlib
+import dataclasses
+import functools
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, TypeAlias
+
+import polars as pl
+
+from polars_regmetrics.sources.content import SAMPLE_BYTES, Content, Spool
+from polars_regmetrics.sources.limits import MAX_JSON_BYTES, MAX_JSON_DEPTH, check_cells
+from polars_regmetrics.sources.options import Options
+from polars_regmetrics.sources.text.delimited import Delimited
+from polars_regmetrics.sources.text.layout import Layout, decoded
+from polars_regmetrics.sources.text.numbers import STORED_POINT
+from polars_regmetrics.sources.wanted import Wanted
+
+Field: TypeAlias = tuple[str, ...]
+"""The keys that lead to a value in nested records."""
+Record: TypeAlias = dict[Field, str | None]
+
+_SECOND_RECORD = re.compile(rb"\}\s*,?\s*\n\s*\S")
+_NUMBER_WITH_COMMA = re.compile(rb':\s*"[^"a-z]*\d,\d[^"a-z]*"')
+
+
+def records_as_csv(content: Content, wanted: Wanted, options: Options, spool: Spool) -> Delimited:
+    reader = _Reader(content, wanted, options)
+    fields = reader.fields()
+    names = [".".join(field) for field in fields]
+    places = sorted(set(wanted.places(names, content.name).values()))
+    frames = reader.frames([fields[place] for place in places])
+    # The last column keeps a record without any wanted value from passing for a blank line.
+    chunks = (frame.with_columns(present=1).write_csv(include_header=False) for frame in frames)
+    copy = spool.keep(content.name, map(str.encode, chunks))
+    if not reader.has_commas:
+        options = dataclasses.replace(options, decimal=".")
+    return Delimited(copy, Layout(",", [*(names[p] for p in places), ""], 0, 0), copy.size, options)
+
+
+class _Reader:
+    def __init__(self, content: Content, wanted: Wanted, options: Options) -> None:
+        self._content, self._wanted, self._options = content, wanted, options
+        start = content.read(0, SAMPLE_BYTES).lstrip(b"\xef\xbb\xbf \t\r\n")
+        self.has_commas = options.decimal == "," or bool(_NUMBER_WITH_COMMA.search(start))
+        line = start.partition(b"\n")[0].strip()
+        is_record = line.startswith(b"{") and not line.endswith((b"{", b"[", b","))
+        if is_record and b"\n" not in start:  # the first line is long
+            with contextlib.suppress(ValueError):
+                start = next(content.blocks(0, content.size))
+        self._has_lines = is_record and bool(_SECOND_RECORD.search(start))
+
+    def fields(self) -> list[Field]:
+        """Every field, or at least the wanted ones, which may first turn up in a late record."""
+        found: dict[Field, None] = {}
+        for records in self._batches():
+            for number, record in enumerate(records):
+                found |= dict.fromkeys(record)
+                if number % 100 == 0 and self._has_wanted(found):
+                    return list(found)
+        if not found:
+            raise ValueError(f"{self._content.name} is empty")
+        return list(found)
+
+    def frames(self, fields: list[Field]) -> Iterator[pl.DataFrame]:
+        blocks = self._content.blocks(0, self._content.size) if self._has_lines else [None]
+        for block, records in zip(blocks, self._batches(), strict=True):
+            if block and not self.has_commas and (frame := _by_polars(block, fields)) is not None:
+                yield frame
+                continue
+            rows = [[record.get(field) for field in fields] for record in records]
+            schema = dict.fromkeys(map(str, range(len(fields))), pl.String)
+            yield pl.DataFrame(rows, schema, orient="row")
+
+    def _has_wanted(self, fields: Mapping[Field, None]) -> bool:
+        check_cells(self._content.name, len(fields))
+        return not self._wanted.rest and {*self._wanted.names} <= {*map(".".join, fields)}
+
+    def _batches(self) -> Iterator[Iterable[Record]]:
+        """The records of each block. They are parsed only if they are asked for."""
+        if not self._has_lines:
+            yield map(self._flat, self._document)
+            return
+        first_line = 1
+        for block in self._content.blocks(0, self._content.size):
+            yield self._records(block, first_line)
+            first_line += block.count(b"\n")
+
+    def _records(self, block: bytes, first_line: int) -> Iterator[Record]:
+        for number, line in enumerate(self._decoded(block).split("\n"), first_line):
+            if line := line.strip("\ufeff \t\r"):
+                yield self._flat(self._parsed(line, number))
+
+    @functools.cached_property
+    def _document(self) -> list[Any]:
+        if self._content.size > MAX_JSON_BYTES:
+            raise ValueError(
+                f"{self._content.name} is one JSON value of over {MAX_JSON_BYTES >> 20} MiB,"
+                " which is past the limit; save it as JSON Lines"
+            )
+        text = self._decoded(self._content.read(0, self._content.size))
+        return _records_in(self._parsed(text, 1), self._content.name) if text.strip() else []
+
+    def _decoded(self, block: bytes) -> str:
+        return decoded(block, self._content.name, self._options)
+
+    def _parsed(self, text: str, first_line: int) -> Any:
+        try:
+            return json.loads(text, parse_constant=str)
+        except json.JSONDecodeError as error:
+            line = first_line + error.lineno - 1
+            raise ValueError(
+                f"line {line:,} of {self._content.name} is not JSON: {error.msg}"
+            ) from error
+        except RecursionError:
+            raise self._too_deep() from None
+
+    def _flat(self, record: object, above: Field = ()) -> Record:
+        if not isinstance(record, dict):
+            raise ValueError(f"{self._content.name} holds {record!r:.40}, not a record")
+        if len(above) >= MAX_JSON_DEPTH:
+            raise self._too_deep()
+        flat: Record = {}
+        for key, value in record.items():
+            if isinstance(value, dict):
+                flat |= self._flat(value, (*above, key))
+            elif isinstance(value, float) and self.has_commas:
+                flat[*above, key] = str(value).replace(".", STORED_POINT)
+            else:
+                flat[*above, key] = value if isinstance(value, str | None) else json.dumps(value)
+        return flat
+
+    def _too_deep(self) -> ValueError:
+        return ValueError(
+            f"{self._content.name} is nested over {MAX_JSON_DEPTH} deep, which is past the limit"
+        )
+
+
+def _by_polars(block: bytes, fields: list[Field]) -> pl.DataFrame | None:
+    """None for what only Python reads, such as NaN, or what could be too deep for Polars."""
+    columns = [
+        functools.reduce(lambda record, key: record.struct.field(key), field, pl.struct(pl.all()))
+        for field in fields
+    ]
+    try:
+        lines = pl.read_lines(block).to_series()
+        long = lines.filter(lines.str.len_bytes() > MAX_JSON_DEPTH)
+        if (long.str.count_matches(r"[\[{]") > MAX_JSON_DEPTH).any():
+            return None
+        rows = pl.read_ndjson(block, schema=_schema(fields))
+        return rows.select(column.alias(str(place)) for place, column in enumerate(columns))
+    except pl.exceptions.PolarsError:
+        return None
+
+
+def _schema(fields: list[Field]) -> dict[str, Any]:
+    nested = {key: [f[1:] for f in fields if f[0] == key and f[1:]] for key, *_ in fields}
+    return {key: pl.Struct(_schema(inner)) if inner else pl.String for key, inner in nested.items()}
+
+
+def _records_in(document: Any, name: str) -> list[Any]:
+    """A list of records, bare or under a key, or columns in the ways that pandas writes them."""
+    if not isinstance(document, dict):
+        return document if isinstance(document, list) else [document]
+    if {"columns", "data"} <= document.keys():
+        return [dict(zip(map(str, document["columns"]), r, strict=True)) for r in document["data"]]
+    lists = {key: value for key, value in document.items() if isinstance(value, list)}
+    tables = [value for value in lists.values() if value and isinstance(value[0], dict)]
+    if len(tables) == 1:
+        return tables[0]
+    if len({len(value) for value in lists.values()}) > 1:
+        raise ValueError(f"the lists in {name} differ in length, so they are no table")
+    if lists:
+        return [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
+    if not document or not all(isinstance(value, dict) for value in document.values()):
+        return [document]
+    if all(key.isdigit() for key in document):
+        return list(document.values())
+    index = dict.fromkeys(label for column in document.values() for label in column)
+    return [{key: column.get(label) for key, column in document.items()} for label in index]
