@@ -12,6 +12,7 @@ nav:
       - comparing.md
       - selection.md
       - time-windows.md
+      - files.md
       - large-data.md
       - states.md
       - command-line.md

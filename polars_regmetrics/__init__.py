@@ -51,6 +51,7 @@ from polars_regmetrics.namespace import RegNamespace
 if TYPE_CHECKING:
     import polars_regmetrics.distributed as distributed
     from polars_regmetrics import plot as plot
+    from polars_regmetrics.scikit_learn import scorer
     from polars_regmetrics.selection.fit import StepwiseFit
     from polars_regmetrics.selection.stepwise import stepwise
     from polars_regmetrics.sources import scan
@@ -67,6 +68,7 @@ else:
     _HOMES = {
         "StepwiseFit": "selection.fit",
         "stepwise": "selection.stepwise",
+        "scorer": "scikit_learn",
         "scan": "sources",
         "calibration": "tables.calibration",
         "catalogue": "tables.catalogue",
@@ -155,6 +157,7 @@ __all__ = [
     "rmsse",
     "roc_auc",
     "scan",
+    "scorer",
     "skill",
     "smape",
     "spearman_r",

@@ -2,14 +2,22 @@
 
 import itertools
 import numbers
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
-from typing import TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import polars as pl
 
 IntoColumn: TypeAlias = str | float | pl.Expr
 """A column name, a constant or an expression."""
+
+
+class _Array(Protocol):
+    def __array__(self) -> Any: ...
+
+
+IntoArray: TypeAlias = _Array | Sequence[float | None] | Sequence[Sequence[float | None]]
+"""A NumPy array, a list, or a series or frame of Polars, pandas or Arrow."""
 
 _HORIZONTAL = (
     pl.mean_horizontal,
@@ -31,6 +39,12 @@ def to_expr(value: object, role: str) -> pl.Expr:
         f"{role} must be a column name, a number or an expression, not {type(value).__name__};"
         " for several columns use pl.col('a', 'b')"
     )
+
+
+def is_array(value: object) -> bool:
+    if isinstance(value, list | tuple | range):
+        return True
+    return hasattr(type(value), "__array__") and getattr(value, "ndim", 1) > 0
 
 
 def as_list(value: object) -> list[object]:

@@ -8,6 +8,7 @@ from pathlib import Path
 PROGRAM = """
 from typing import assert_type
 
+import numpy as np
 import polars as pl
 import polars_regmetrics as rm
 
@@ -21,6 +22,8 @@ assert_type(reg.pinball("pred", weight=2, quantile=0.9), pl.Expr)
 assert_type(mine("y", "pred", power=3), pl.Expr)
 assert_type(rm.evaluate(pl.LazyFrame(), "y", "pred", by="g"), pl.LazyFrame)
 assert_type(rm.evaluate("a.parquet", "y", ["a", "b"], metrics=[rm.mae, "r2", mine]), pl.DataFrame)
+assert_type(rm.r2([1.0, None], np.ones(2), weight=pl.Series([1, 2])), float | None)
+rm.r2([1.0], "pred")  # wrong
 rm.plot.segments(pl.DataFrame(), limit=3)
 rm.mape("y", "pred", precent=True)  # wrong
 rm.within("y", "pred")  # wrong

@@ -195,4 +195,5 @@ def _streamed(
             )
             value = pl.col(name) * total
         finished.append(pl.when(total != 0).then(value).otherwise(0.0).alias(name))
-    return reduce_by(rows, keys, aggregations).with_columns(finished).drop(scratch)
+    reduced = reduce_by(rows, keys, aggregations)
+    return reduced.with_columns(finished).drop(scratch) if comoments else reduced

@@ -160,10 +160,9 @@ def _inputs(
     for column in recipe.columns:
         if not isinstance(column, Part):
             columns.append(to_expr(column, f"the column option of {recipe.name}"))
-        elif column.name in prediction.parts:
-            columns.append(to_expr(prediction.parts[column.name], f"the part {column.name!r}"))
         else:
-            raise column.missing(recipe.name)
+            part = column.of(prediction, recipe.name)
+            columns.append(to_expr(part, f"the part {column.name!r}"))
     if weight is not None:
         columns.append(to_expr(weight, "weight"))
     return _Inputs(columns, weight is not None)

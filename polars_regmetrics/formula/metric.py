@@ -23,9 +23,9 @@ from typing import (
 import polars as pl
 
 from polars_regmetrics.checks import check_choice, check_flag, suggestion
-from polars_regmetrics.columns import IntoColumn
+from polars_regmetrics.columns import IntoArray, IntoColumn, is_array
 from polars_regmetrics.expressions.build import metric_expression
-from polars_regmetrics.formula.prediction import IntoPrediction
+from polars_regmetrics.formula.prediction import IntoPrediction, Prediction
 from polars_regmetrics.formula.recipe import Recipe
 from polars_regmetrics.formula.sample import Sample
 from polars_regmetrics.formula.traits import Direction, IntoDirection, IntoRange, Range, Traits
@@ -57,7 +57,10 @@ class Method(Protocol[P]):
 
 
 class Metric(Generic[P]):
-    """A formula over a `Sample`, callable as `metric(actual, predicted, *, weight=None, ...)`."""
+    """A formula over a `Sample`, callable as `metric(actual, predicted, *, weight=None, ...)`.
+
+    Names and expressions give an expression. Arrays give a float, or None if it is undefined.
+    """
 
     def __init__(
         self, formula: Callable[Concatenate[Sample, P], pl.Expr], traits: Traits | None = None
@@ -69,7 +72,7 @@ class Metric(Generic[P]):
         self.__module__ = formula.__module__
         _, *options = inspect.signature(formula).parameters.values()
         self.parameters = {p.name: p.replace(kind=p.KEYWORD_ONLY) for p in options}
-        if reserved := self.parameters.keys() & {"actual", "predicted", "weight"}:
+        if reserved := self.parameters.keys() & {"actual", "predicted", "weight", "sample_weight"}:
             raise TypeError(f"{self.name} cannot have an option named {reserved.pop()!r}")
         self.options = {p.name: p.default for p in options if p.default is not p.empty}
 
@@ -128,17 +131,27 @@ class Metric(Generic[P]):
 
     def _call(
         self,
-        actual: IntoColumn,
-        predicted: IntoPrediction,
+        actual: IntoColumn | IntoArray,
+        predicted: IntoPrediction | IntoArray,
         *,
-        weight: IntoColumn | None = None,
+        weight: IntoColumn | IntoArray | None = None,
+        sample_weight: IntoArray | None = None,
         **options: object,
-    ) -> pl.Expr:
-        recipe = (self.with_options(**options) if options else self).recipe
-        return metric_expression(recipe, actual, predicted, weight)
+    ) -> pl.Expr | float | None:
+        if sample_weight is not None:  # the name by which scikit-learn passes weights
+            if weight is not None:
+                raise TypeError("sample_weight is another name for weight; pass only one")
+            weight = sample_weight
+        given: list[Any] = [actual, predicted, weight]
+        if any(map(is_array, [*given, *options.values()])):
+            from polars_regmetrics.engine.arrays import score_arrays
+
+            return score_arrays(self, actual, predicted, weight, options)
+        return metric_expression((self.with_options(**options) if options else self).recipe, *given)
 
     if TYPE_CHECKING:
         # Typing allows no keyword-only argument beside a ParamSpec.
+        @overload
         def __call__(
             self,
             actual: IntoColumn,
@@ -147,6 +160,16 @@ class Metric(Generic[P]):
             *args: P.args,
             **options: P.kwargs,
         ) -> pl.Expr: ...
+        @overload
+        def __call__(
+            self,
+            actual: IntoArray,
+            predicted: IntoArray | Prediction | float,
+            weight: IntoArray | None = None,
+            *args: P.args,
+            **options: P.kwargs,
+        ) -> float | None: ...
+        def __call__(self, *args: Any, **options: Any) -> Any: ...
 
     else:
         __call__ = _call
@@ -155,7 +178,7 @@ class Metric(Generic[P]):
     def __signature__(self) -> inspect.Signature:
         *shared, _ = inspect.signature(self._call).parameters.values()
         own = [p.replace(default=self.options.get(n, p.empty)) for n, p in self.parameters.items()]
-        return inspect.Signature([*shared, *own], return_annotation="pl.Expr")
+        return inspect.Signature([*shared, *own], return_annotation="pl.Expr | float | None")
 
     @overload
     def __get__(self, holder: Namespace, owner: type | None = None) -> Method[P]: ...

@@ -37,6 +37,11 @@ class Part(NamedTuple):
 
     name: str
 
+    def of(self, prediction: Prediction, metric: str) -> IntoColumn:
+        if self.name not in prediction.parts:
+            raise self.missing(metric)
+        return prediction.parts[self.name]
+
     def missing(self, metric: str, model: str = "the prediction") -> ValueError:
         advice = f"rm.Prediction(column, {self.name}=...)"
         if self.name == "size":

@@ -473,3 +473,42 @@ def test_a_damaged_file_among_several_is_named(run):
         content = file.read()
     save(content[:4] + bytes(9000) + content[9004:], "b.parquet")
     assert "cannot read b.parquet" in run("evaluate", "*.parquet", *COLUMNS, status=2)
+
+
+def test_output_keeps_a_files_permissions(run):
+    os.chmod(save("old", "out.csv"), 0o640)
+    run("metrics", "--output", "out.csv")
+    assert os.stat("out.csv").st_mode & 0o777 == 0o640
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a named pipe")
+def test_output_into_a_pipe(run):
+    os.mkfifo("pipe")
+    reader = os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)
+    run("evaluate", save(PLAIN), *SCORES, "--output", "pipe", "--format", "json")
+    assert [list(row.values()) for row in json.loads(os.read(reader, 10_000))] == RIGHT
+    os.close(reader)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+def test_sigterm_leaves_no_draft(monkeypatch):
+    def terminated(self, path):
+        save("half", path)
+        signal.raise_signal(signal.SIGTERM)
+
+    monkeypatch.setattr(pl.DataFrame, "write_parquet", terminated)
+    with pytest.raises(SystemExit, match="143"):
+        main(["metrics", "--output", "out.parquet"])
+    assert os.listdir() == []
+
+
+def test_dates_that_could_be_either_way_round_name_the_flag(run, rows):
+    arguments = ["evaluate", save("d,y,pred\n01/02/2024,1,2\n02/01/2024,1,4\n"), *COLUMNS]
+    assert "--date-format %d/%m/%Y" in run(*arguments, "--by", "d", status=2)
+    assert rows(*arguments, "--by", "d", "--date-format", "%d/%m/%Y")[0][:4] == [
+        "2024-01-02",
+        1,
+        0,
+        3,
+    ]
+    assert rows(*arguments, "--by", "d", "--text", "d")[0][0] == "01/02/2024"

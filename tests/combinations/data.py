@@ -112,8 +112,9 @@ class Case:
     def frame(self):
         """The rows, for working out what to expect."""
         frame = all_rows(self.types, self.dtypes).head(SIZES[self.size])
-        if self.source == "pandas":  # its dates are times, and its categories are open
-            return frame.cast({pl.Date: pl.Datetime("ms"), pl.selectors.enum(): pl.Categorical})
+        if self.source == "pandas":  # its dates are times, and all its categories have an order
+            frame = frame.cast({pl.Date: pl.Datetime("ms")})
+            return frame.cast({pl.Categorical: pl.Enum(["west", "north", "east"])})
         return frame
 
     @property
@@ -131,7 +132,7 @@ class Case:
     def in_polars(self):
         """Expressions need a Polars frame, so the source is read as a user would read it."""
         if self.source in ("arrow", "pandas"):
-            return pl.DataFrame(pa.table(self.data))
+            return pl.DataFrame(pa.table(self.data)).cast(dict(self.frame.select(self.by).schema))
         return pl.scan_parquet(self.data) if self.source == "file" else self.data
 
     def collected(self, table):

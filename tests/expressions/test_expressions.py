@@ -264,6 +264,7 @@ def test_help_shows_each_metrics_own_signature_and_example():
         "actual",
         "predicted",
         "weight",
+        "sample_weight",
         "delta",
     ]
 

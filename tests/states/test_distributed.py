@@ -80,3 +80,13 @@ def test_an_unreadable_file_fails_the_run_by_name(client, folder):
 def test_bad_arguments_are_refused_before_any_work(folder):
     with pytest.raises(ValueError, match="median_ae needs all"):
         rm.distributed.evaluate(folder, "y", pl.col("pred"), metrics="median_ae")
+
+
+def test_it_reads_files_as_evaluate_does(client, tmp_path):
+    for number, part in enumerate(FRAME.iter_slices(FRAME.height // 2)):
+        part.write_csv(tmp_path / f"{number}.csv", separator=";", decimal_comma=True)
+        part.cast({"day": [pl.Int8, pl.Float64][number]}).write_parquet(tmp_path / f"{number}.pq")
+    for paths in (f"{tmp_path}/*.csv", f"{tmp_path}/*.pq"):
+        table = rm.distributed.evaluate(paths, "y", "pred", by="day", client=client, decimal=",")
+        assert_same(table, rm.evaluate(paths, "y", "pred", by="day"))
+        assert_same(table.drop("day"), rm.evaluate(FRAME, "y", "pred", by="day").drop("day"))

@@ -160,7 +160,7 @@ def test_no_rows(weight):
         ({"rows": "all"}, "rows must be one of"),
         ({"ci": 95}, "ci must be a number strictly between 0 and 1"),
         ({"cluster": "g"}, "pass ci"),
-        ({"data": {"y": [1]}}, "data must be a Polars frame"),
+        ({"data": {"y": [1]}}, "data must be a Polars or pandas frame"),
     ],
 )
 def test_refusals(options, message):

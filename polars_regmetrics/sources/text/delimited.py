@@ -47,7 +47,9 @@ class Delimited(NamedTuple):
         if len(places) > 16 and len(places) * block.count(b"\n") > _MOST_CELLS_IN_A_BLOCK:
             raise ValueError(f"{self.content.name} has far fewer cells in its rows than names")
         separator = self.layout.separator
-        is_padded = separator == " " or (b'"' in block and f'{separator} "'.encode() in block)
+        # Looking for one byte is far quicker than for three.
+        is_padded = b'"' in block and b" " in block and f'{separator} "'.encode() in block
+        is_padded |= separator == " "
         for types in [] if is_padded else [plain, {}] if plain else [{}]:
             try:
                 return self._by_polars(block, places, types).with_row_index(ROW)

@@ -57,13 +57,9 @@ def time_type(cells: pl.Series) -> pl.DataType:
 
 def tidy_labels(cells: pl.Series) -> pl.Series:
     """Labels that look the same become the same, and an empty one is null."""
-    label = pl.col(cells.name)
-    size = label.str.len_bytes()
-    is_odd = (size != label.str.len_chars()) | (size == 0)
-    is_odd |= label.str.starts_with(" ") | label.str.ends_with(" ") | label.str.ends_with("\r")
-    if not cells.to_frame().select(is_odd.any()).item():
-        return cells
     written = cells.unique().drop_nulls()
+    if not written.str.contains(r"^ | $|^$|[^ -~]").any():
+        return cells
     tidy = written.str.normalize("NFC").str.replace_all(r"\p{Zs}", " ")
     tidy = tidy.str.replace_many(["\u200b", "\ufeff", numbers.STORED_POINT], ["", "", "."])
     tidy = tidy.str.strip_chars(" \r").replace("", None)

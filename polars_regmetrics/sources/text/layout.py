@@ -99,6 +99,8 @@ def _row(lines: list[str], top: int, separator: str) -> tuple[list[str], int]:
 
 
 def _cells(line: str, separator: str) -> list[str]:
+    if '"' not in line and separator != " ":
+        return [cell.strip() for cell in line.split(separator)]
     return _row([line.strip(" \r\n")], 0, separator)[0]
 
 
@@ -106,7 +108,8 @@ def _width(line: str, separator: str) -> int:
     """Without the empty cells at the end, with which spreadsheets pad a title."""
     if line.startswith(("# ", "sep=")):
         return 0
-    return len(_cells(line.rstrip(f" \r\n{separator}"), separator))
+    line = line.rstrip(f" \r\n{separator}")
+    return len(_cells(line, separator)) if line else 0
 
 
 def _by_shape(lines: list[str], separators: str, no_header: bool) -> tuple[int, str]:

@@ -10,6 +10,8 @@ _TRUTHS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 _CURRENCY = r"[a-z]{0,2}\p{Sc}|usd|eur|gbp|chf|jpy|cny|inr|cad|aud|sek|nok|dkk|pln|czk|kr|zł|kč"
 # Accountants put a loss in brackets, and some of their programs put the minus last.
 _NEGATIVE = r"^\((.*)\)$|^(.*\d)-$"
+_THOUSANDS = {".": ",", ",": "."}
+_POINT_FOR_SURE = r"^-?\d*\.(\d\d?|\d{4,})$"
 _SPACES = [" ", "\u00a0", "\u202f", "\u2009", "'", "’"]
 
 
@@ -34,6 +36,8 @@ def are_truths(cells: pl.Series) -> bool:
 def marks_shown(cells: pl.Series) -> dict[str, pl.Series]:
     """The cells that need the decimal mark "." or ",", and those with a value under "either"."""
     cells = cells.filter(cells.str.contains("[.,]"))
+    if cells.str.contains(_POINT_FOR_SURE).any() and not cells.str.contains(",").any():
+        return {".": cells, ",": cells[:0], "either": cells[:0]}  # the usual case, and quicker
     point, comma = parse(cells, "."), parse(cells, ",")
     comma = comma.set(cells.str.contains(r"^[\s(-]*[$£¥₹].*,\d{3}\b"), None)
     return {
@@ -52,11 +56,11 @@ def _bare(cells: pl.Series, decimal: str) -> pl.Series:
 
 def _grouped(cells: pl.Series, decimal: str) -> pl.Series:
     """With marks between groups of three digits, or of two as in India."""
-    marks = ["," if decimal == "." else ".", *_SPACES]
-    mark = f"[{''.join(marks)}]"
-    form = rf"^[+-]?[1-9][0-9]{{0,2}}(?:{mark}[0-9]{{2,3}})*{mark}[0-9]{{3}}(?:[{decimal}][0-9]*)?$"
-    bare = cells.str.replace_many([*marks, decimal], [""] * len(marks) + ["."])
-    return bare.cast(pl.Float64, strict=False).set(~cells.str.contains(form), None)
+    mark = _THOUSANDS[decimal]
+    whole = rf"[1-9][0-9]{{0,2}}(?:[{mark}][0-9]{{2,3}})*[{mark}][0-9]{{3}}"
+    form = rf"^[+-]?{whole}(?:[{decimal}][0-9]*)?$"
+    values = _bare(cells.str.replace_all(mark, "", literal=True), decimal)
+    return values.set(~cells.str.contains(form), None)
 
 
 def _decorated(cells: pl.Series, decimal: str) -> pl.Series:
@@ -66,5 +70,6 @@ def _decorated(cells: pl.Series, decimal: str) -> pl.Series:
     text = text.str.replace(rf"^([(+-]?)\s*(?:{_CURRENCY})\s*|\s*(?:{_CURRENCY})(\)?)$", "${1}${2}")
     text = text.str.replace(_NEGATIVE, "-${1}${2}").replace(_TRUTHS)
     is_percent, text = text.str.ends_with("%"), text.str.strip_suffix("%").str.strip_chars_end()
+    text = text.str.replace_many(_SPACES, [_THOUSANDS[decimal]] * len(_SPACES))
     values = _bare(text, decimal).fill_null(_grouped(text, decimal))
     return (values / 100).zip_with(is_percent, values)

@@ -184,7 +184,13 @@ class TextTable:
         plain = {place: self._plain[place] for place in places if place in self._plain}
         cells = self._text.cells(block, places, plain)
         n_rows, cells = cells.height, self._without_headers(cells)
-        columns = [self._column(place, cells[str(place)], cells[ROW]) for place in places]
+        is_tidy = block.isascii() and not any(mark in block for mark in (b" ", b'"'))
+        columns = [
+            cells[str(place)]
+            if is_tidy and self._types[place] == pl.String
+            else self._column(place, cells[str(place)], cells[ROW])
+            for place in places
+        ]
         rows = pl.DataFrame([cells[ROW], *columns])
         if all(column.has_nulls() for column in columns):
             empty = rows.filter(pl.all_horizontal(pl.exclude(ROW).is_null()))[ROW]

@@ -24,10 +24,11 @@ class Totals:
         self._text, self._file, self._columns = text, text.content.name, columns
         self._sums = [0.0] * len(columns)
         self._n_rows = 0
-        self._head = self._tail = pl.DataFrame()
+        self._head = pl.DataFrame()
+        self._tail: list[tuple[float, ...]] = []
 
     def add(self, rows: pl.DataFrame) -> None:
-        rows = rows.select(ROW, *self._columns)
+        rows = pl.DataFrame([rows[name] for name in (ROW, *self._columns)])
         if self._head.is_empty():
             self._head = rows.cast(dict.fromkeys(self._columns, pl.Float64)).fill_null(0)
             if len(subtotals := self._subtotals()) > 1:
@@ -36,13 +37,13 @@ class Totals:
             t + float(rows[c].sum()) for t, c in zip(self._sums, self._columns, strict=True)
         ]
         self._n_rows += rows.height
-        self._tail = pl.concat([self._tail, rows.tail(2)], how="diagonal_relaxed").tail(2)
+        self._tail = [*self._tail, *rows.tail(2).rows()][-2:]
 
     def check(self) -> None:
         """A label such as Total proves nothing, but with one fewer rows rule out chance."""
         if self._n_rows < 3:
             return
-        before, last = self._tail.fill_null(0).rows()
+        before, last = ([value or 0 for value in row] for row in self._tail)
         first, second = self._head.head(2).rows() if len(self._head) > 1 else (last, before)
         last_line = self._text.last_line()
         is_labelled = bool(_LABEL.search(last_line))
