@@ -5,6 +5,7 @@ import zipfile
 from pathlib import Path
 
 import polars as pl
+from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LinearRegression
 
@@ -27,14 +28,34 @@ def main() -> None:
     line = LinearRegression().fit(training.select("distance"), target)
     trees = HistGradientBoostingRegressor(categorical_features=CATEGORIES, random_state=0)
     trees.fit(training, target)
+    quantiles = {
+        f"q{round(100 * share)}": clone(trees)
+        .set_params(loss="quantile", quantile=share)
+        .fit(training, target)
+        .predict(inputs)
+        .round(1)
+        for share in (0.1, 0.5, 0.9)
+    }
     (
         flights.with_columns(
+            **quantiles,
             linear=line.predict(inputs.select("distance")).round(1),
             boosted=trees.predict(inputs).round(1),
         )
         .filter(pl.col("month") >= 10)
         .sample(40_000, seed=0)
-        .select("date", "carrier", "origin", "air_time", "linear", "boosted")
+        .select(
+            "date",
+            "carrier",
+            "origin",
+            "air_time",
+            "linear",
+            "boosted",
+            *quantiles,
+            "dest",
+            "distance",
+            "hour",
+        )
         .sort(pl.all())
         .write_parquet(TARGET, compression_level=19)
     )

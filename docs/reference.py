@@ -14,6 +14,7 @@ TITLES = {
     "correlation": "Correlation",
     "deviance": "Quantile losses and deviances",
     "yardstick": "Against another column",
+    "distribution": "Intervals and distributions",
     "probability": "Probability models",
     "descriptive": "Descriptive",
 }
@@ -51,7 +52,12 @@ ELSEWHERE = {
     "specificity": ("recall_score(pos_label=0)", "spec"),
     "f1": ("f1_score", "f_meas"),
 }
-BETTER = {"minimize": "lower is better", "maximize": "higher is better", "zero": "best at 0"}
+BETTER = {
+    "minimize": "lower is better",
+    "maximize": "higher is better",
+    "zero": "best at 0",
+    "level": "best at its level",
+}
 INTRODUCTION = """\
 # Metric reference
 

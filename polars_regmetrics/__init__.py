@@ -4,10 +4,11 @@ import importlib
 from typing import TYPE_CHECKING
 
 from polars_regmetrics import datasets
+from polars_regmetrics.formula.distributions import Ensemble, Interval, Normal, Quantiles
 from polars_regmetrics.formula.metric import Metric, metric
 from polars_regmetrics.formula.prediction import Prediction
 from polars_regmetrics.formula.sample import Sample
-from polars_regmetrics.metrics.correlation import ccc, pearson_r, spearman_r
+from polars_regmetrics.metrics.correlation import ccc, gini, pearson_r, spearman_r
 from polars_regmetrics.metrics.criteria import aic, aicc, bic
 from polars_regmetrics.metrics.descriptive import actual_mean, count, predicted_mean, ssr, sst
 from polars_regmetrics.metrics.deviance import (
@@ -18,6 +19,14 @@ from polars_regmetrics.metrics.deviance import (
     pinball,
     poisson_deviance,
     tweedie_deviance,
+)
+from polars_regmetrics.metrics.distribution import (
+    coverage,
+    crossing_rate,
+    crps,
+    interval_score,
+    interval_width,
+    wql,
 )
 from polars_regmetrics.metrics.error import (
     bias,
@@ -43,7 +52,16 @@ from polars_regmetrics.metrics.probability import (
     roc_auc,
     specificity,
 )
-from polars_regmetrics.metrics.relative import mape, median_ape, msle, rmsle, smape, wape
+from polars_regmetrics.metrics.relative import (
+    mape,
+    median_ape,
+    msle,
+    nrmse,
+    relative_bias,
+    rmsle,
+    smape,
+    wape,
+)
 from polars_regmetrics.metrics.summary import SUMMARY, summary
 from polars_regmetrics.metrics.yardstick import mase, rmsse, skill
 from polars_regmetrics.namespace import RegNamespace
@@ -51,6 +69,8 @@ from polars_regmetrics.namespace import RegNamespace
 if TYPE_CHECKING:
     import polars_regmetrics.distributed as distributed
     from polars_regmetrics import plot as plot
+    from polars_regmetrics.forecasts.naming import find_forecasts
+    from polars_regmetrics.forecasts.scales import add_scales
     from polars_regmetrics.scikit_learn import scorer
     from polars_regmetrics.selection.fit import StepwiseFit
     from polars_regmetrics.selection.stepwise import stepwise
@@ -59,15 +79,21 @@ if TYPE_CHECKING:
     from polars_regmetrics.tables.calibration import calibration
     from polars_regmetrics.tables.catalogue import catalogue
     from polars_regmetrics.tables.compare import compare
+    from polars_regmetrics.tables.coverage_curve import coverage_curve
     from polars_regmetrics.tables.cutpoints import cutpoints
     from polars_regmetrics.tables.error_histogram import error_histogram
     from polars_regmetrics.tables.evaluate import evaluate
     from polars_regmetrics.tables.gate import GateResult, gate
+    from polars_regmetrics.tables.leaderboard import leaderboard
 else:
     # What expressions do not need is loaded on first use, which keeps the import quick.
     _HOMES = {
         "StepwiseFit": "selection.fit",
         "stepwise": "selection.stepwise",
+        "find_forecasts": "forecasts.naming",
+        "add_scales": "forecasts.scales",
+        "coverage_curve": "tables.coverage_curve",
+        "leaderboard": "tables.leaderboard",
         "scorer": "scikit_learn",
         "scan": "sources",
         "calibration": "tables.calibration",
@@ -97,15 +123,20 @@ else:
 # `plot` is left out, or `import *` and `help` would need its extra.
 __all__ = [
     "SUMMARY",
+    "Ensemble",
     "GateResult",
+    "Interval",
     "Metric",
+    "Normal",
     "Prediction",
+    "Quantiles",
     "RegNamespace",
     "Sample",
     "StepwiseFit",
     "accumulate",
     "accuracy",
     "actual_mean",
+    "add_scales",
     "adj_r2",
     "aic",
     "aicc",
@@ -117,6 +148,10 @@ __all__ = [
     "ccc",
     "compare",
     "count",
+    "coverage",
+    "coverage_curve",
+    "crossing_rate",
+    "crps",
     "cutpoints",
     "d2_absolute_error",
     "d2_pinball",
@@ -129,9 +164,14 @@ __all__ = [
     "explained_variance",
     "f1",
     "finalize",
+    "find_forecasts",
     "gamma_deviance",
     "gate",
+    "gini",
     "huber",
+    "interval_score",
+    "interval_width",
+    "leaderboard",
     "log_cosh",
     "log_loss",
     "mae",
@@ -145,6 +185,7 @@ __all__ = [
     "mse",
     "msle",
     "multiple_r",
+    "nrmse",
     "pearson_r",
     "pinball",
     "poisson_deviance",
@@ -152,6 +193,7 @@ __all__ = [
     "predicted_mean",
     "r2",
     "recall",
+    "relative_bias",
     "rmse",
     "rmsle",
     "rmsse",
@@ -170,4 +212,5 @@ __all__ = [
     "tweedie_deviance",
     "wape",
     "within",
+    "wql",
 ]

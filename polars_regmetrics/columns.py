@@ -25,6 +25,7 @@ _HORIZONTAL = (
     pl.min_horizontal,
     pl.max_horizontal,
     pl.coalesce,
+    pl.concat_list,
 )
 
 
@@ -91,7 +92,7 @@ def expands(column: pl.Expr) -> bool:
     if not meta.has_multiple_outputs() or meta.is_column_selection():
         return meta.has_multiple_outputs()
     inputs = inputs_of(column)
-    is_horizontal = any(meta.eq(combine(*inputs)) for combine in _HORIZONTAL if inputs)
+    is_horizontal = any(meta.eq(combine(inputs)) for combine in _HORIZONTAL if inputs)
     return not is_horizontal and (not inputs or any(map(expands, inputs)))
 
 

@@ -13,7 +13,7 @@ from polars_regmetrics.checks import check_flag, import_extra
 from polars_regmetrics.columns import IntoColumn, as_list
 from polars_regmetrics.engine.delivery import as_read
 from polars_regmetrics.engine.inputs import IntoKeys
-from polars_regmetrics.engine.request import IntoModels, wanted_by
+from polars_regmetrics.engine.request import IntoModels, models_in, wanted_by
 from polars_regmetrics.engine.scoring import IntoSizes, RowRule
 from polars_regmetrics.formula.metric_set import IntoMetrics, resolve_metrics, reusable
 from polars_regmetrics.sources import Paths
@@ -81,7 +81,7 @@ def evaluate(
         rows=rows,
     )
     sizes = n_features.values() if isinstance(n_features, Mapping) else [n_features]
-    used = resolve_metrics(metrics, [], has_sizes=True).values()
+    used = resolve_metrics(metrics, (), has_sizes=True, models=models_in(predicted)).values()
     wanted = wanted_by(predicted, used, [actual, weight, *sizes], as_list(by))
     each = files.each()
     # Text files all get the same types from the call. Others are widened alike on every worker.

@@ -14,6 +14,7 @@ from polars_regmetrics.metrics import (
     criteria,
     descriptive,
     deviance,
+    distribution,
     error,
     fit,
     probability,
@@ -51,6 +52,8 @@ class RegNamespace(Namespace):
     median_ape = relative.median_ape
     msle = relative.msle
     rmsle = relative.rmsle
+    nrmse = relative.nrmse
+    relative_bias = relative.relative_bias
 
     r2 = fit.r2
     multiple_r = fit.multiple_r
@@ -64,6 +67,7 @@ class RegNamespace(Namespace):
     pearson_r = correlation.pearson_r
     spearman_r = correlation.spearman_r
     ccc = correlation.ccc
+    gini = correlation.gini
 
     pinball = deviance.pinball
     poisson_deviance = deviance.poisson_deviance
@@ -72,6 +76,13 @@ class RegNamespace(Namespace):
     d2_absolute_error = deviance.d2_absolute_error
     d2_pinball = deviance.d2_pinball
     d2_tweedie = deviance.d2_tweedie
+
+    coverage = distribution.coverage
+    interval_width = distribution.interval_width
+    interval_score = distribution.interval_score
+    crps = distribution.crps
+    wql = distribution.wql
+    crossing_rate = distribution.crossing_rate
 
     skill = yardstick.skill
     mase = yardstick.mase

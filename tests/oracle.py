@@ -14,9 +14,11 @@ CASES = {
             count actual_mean predicted_mean sse ssr sst mse rmse mae bias wape r2 multiple_r
             explained_variance max_error median_ae msle rmsle poisson_deviance gamma_deviance
             d2_absolute_error median_ape log_cosh pearson_r spearman_r ccc brier log_loss roc_auc
+            gini relative_bias
         """.split()  # noqa: SIM905
     },
     "mape": [{}, {"percent": True, "skip_zeros": True}],
+    "nrmse": [{}, {"by": "range"}, {"by": "sd"}],
     "smape": [{}, {"percent": True}],
     "adj_r2": [{"n_features": 1}],
     "aic": [{"n_features": 1}, {"n_features": 2, "intercept": False, "convention": "statsmodels"}],
@@ -35,6 +37,8 @@ CASES = {
     **{name: [{}, {"cutpoint": 0.25}] for name in ("accuracy", "precision", "recall", "f1")},
     "specificity": [{}],
 }
+# These have their oracle in `tests/forecasts/`.
+OF_DISTRIBUTIONS = {"coverage", "interval_width", "interval_score", "crps", "wql", "crossing_rate"}
 CLASSES = {"accuracy", "precision", "recall", "specificity", "f1", "roc_auc", "brier", "log_loss"}
 USES_N = {"count", "adj_r2", "aic", "aicc", "bic"}
 
@@ -246,6 +250,26 @@ class Exact:
     def ccc(self):
         spread = self.cov(self.y, self.y) + self.cov(self.p, self.p) + self.bias() ** 2
         return 2 * self.cov(self.y, self.p) / spread if len(set(self.y)) > 1 else None
+
+    def gini(self):
+        """The area between the Lorenz curve and the diagonal, as a sum over pairs of rows."""
+
+        def area(order):
+            rows = list(zip(self.y, order, self.w, strict=True))
+            return sum(v * w * (y - z) for y, p, v in rows for z, q, w in rows if p > q)
+
+        return area(self.p) / area(self.y) if len(set(self.y)) > 1 else None
+
+    def nrmse(self, by="mean"):
+        sizes = {
+            "mean": abs(self.mean(self.y)),
+            "range": max(self.y) - min(self.y),
+            "sd": math.sqrt(self.cov(self.y, self.y)),
+        }
+        return self.rmse() / sizes[by] if sizes[by] else None
+
+    def relative_bias(self):
+        return self.total(self.e) / self.total(self.y) if self.total(self.y) else None
 
     def skill(self, baseline):
         reference = self.total([(b - y) ** 2 for b, y in zip(self.other, self.y, strict=True)])

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from polars_regmetrics.cli import commands
+from polars_regmetrics.cli.models import FORMS
 from polars_regmetrics.cli.reading import add_reading_flags
 from polars_regmetrics.cli.terminal import harmless
 
@@ -32,7 +33,15 @@ def parser() -> argparse.ArgumentParser:
             epilog=f"example:\n  regmetrics {run.__name__} {example}",
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
-        sub.set_defaults(run=run, files=[], plot=None, cluster=None, time=None)
+        sub.set_defaults(
+            run=run,
+            files=[],
+            plot=None,
+            cluster=None,
+            time=None,
+            average_over=None,
+            forecasts=False,
+        )
         return sub
 
     evaluate = command(commands.evaluate, "sales.csv --actual y --predicted old new --by region")
@@ -48,6 +57,7 @@ def parser() -> argparse.ArgumentParser:
         default="common",
         help="score models on the rows that all predicted (default), or each on its own",
     )
+    _many(evaluate, "--average-over", "COLUMN", "score each of these series, and give the mean")
     _inference(evaluate, ci=None)
 
     compare = command(
@@ -56,7 +66,7 @@ def parser() -> argparse.ArgumentParser:
     )
     _columns(compare)
     compare.add_argument(
-        "--baseline", required=True, metavar="COLUMN", help="the predictions to beat"
+        "--baseline", required=True, metavar="MODEL", help="the predictions to beat"
     )
     _many(compare, "--metrics", "METRIC", f"{_METRICS_HELP} (default: mae rmse)")
     _inference(compare, ci=0.95)
@@ -77,6 +87,14 @@ def parser() -> argparse.ArgumentParser:
         metavar="SHARE",
         help="the share by which a loss may exceed the baseline's (default: 0.5 for 50%%)",
     )
+
+    leaderboard = command(
+        commands.leaderboard, "backtest.csv --actual y --forecasts --over unique_id --metric wql"
+    )
+    _columns(leaderboard)
+    _many(leaderboard, "--over", "COLUMN", "the keys of the series", required=True)
+    leaderboard.add_argument("--metric", default="mae", help="with any options (default: mae)")
+    leaderboard.add_argument("--baseline", metavar="MODEL", help="adds each model's skill over it")
 
     stepwise = command(
         commands.stepwise, "cars.csv --actual mpg --features wt hp cyl --criterion bic"
@@ -110,7 +128,7 @@ def parser() -> argparse.ArgumentParser:
         help="keep the best row by accuracy, precision, recall, specificity, f1 or youden",
     )
 
-    for sub in (evaluate, compare, stepwise, cutpoints):
+    for sub in (evaluate, compare, leaderboard, stepwise, cutpoints):
         add_reading_flags(sub)
         _output(sub)
     _output(command(commands.metrics, "--format markdown"), plot=False)
@@ -141,7 +159,13 @@ def _columns(sub: argparse.ArgumentParser, *, predicted: bool = True) -> None:
     )
     sub.add_argument("--actual", required=True, metavar="COLUMN", help="what happened")
     if predicted:
-        _many(sub, "--predicted", "COLUMN", "a column per model", required=True)
+        forms = " or ".join(FORMS.values())
+        _many(sub, "--predicted", "MODEL", f"a column per model, or [NAME=]{forms}")
+        sub.add_argument(
+            "--forecasts",
+            action="store_true",
+            help="find the models' intervals in columns such as ETS-lo-80 and ETS-hi-80",
+        )
     _many(sub, "--by", "COLUMN", "the keys of the segments")
     sub.add_argument("--weight", metavar="COLUMN", help="each row's weight")
 

@@ -9,6 +9,7 @@ import polars as pl
 
 import polars_regmetrics as rm
 from polars_regmetrics.checks import check_distinct
+from polars_regmetrics.cli.models import Models
 from polars_regmetrics.cli.output import Output
 from polars_regmetrics.cli.reading import reading_options
 from polars_regmetrics.cli.terminal import complain, progress
@@ -29,7 +30,8 @@ def evaluate(args: Namespace) -> int:
     summary = [*rm.SUMMARY, *(SIZED if args.n_features else ())]
     metrics = _metrics(summary if args.summary else args.metrics, args.percent)
     sizes = [_value(size) for size in args.n_features or ()]
-    if len(sizes) not in (0, 1, len(args.predicted)):
+    models = Models(args)
+    if len(sizes) not in (0, 1, len(args.predicted or ())):
         raise ValueError("--n-features takes one size, or one for each column of --predicted")
     if args.percent and not any("percent" in m.parameters for m in (metrics or {}).values()):
         raise ValueError(
@@ -39,22 +41,31 @@ def evaluate(args: Namespace) -> int:
         dict(zip(args.predicted, sizes, strict=True)) if len(sizes) > 1 else next(iter(sizes), None)
     )
     columns = [
-        *args.predicted,
+        *models.columns,
         *_columns_of((metrics or {}).values()),
         *(s for s in sizes if isinstance(s, str)),
     ]
 
     require = _bounds(args.require)
+    if require and args.average_over:
+        raise ValueError("--require judges pooled rows; run it without --average-over")
 
     def score(rows: pl.LazyFrame) -> "tuple[pl.DataFrame, rm.GateResult | None]":
-        options = _options(args, "by", "weight", "rows", "totals", "ci", "cluster", "time")
+        options = _options(
+            args, "by", "weight", "rows", "totals", "ci", "cluster", "time", "average_over"
+        )
         table = rm.evaluate(
-            rows, args.actual, _models(args), metrics=metrics, n_features=n_features, **options
+            rows,
+            args.actual,
+            models.predicted(rows),
+            metrics=metrics,
+            n_features=n_features,
+            **options,
         ).collect()
         if not require:
             return table, None
         options = _options(args, "by", "weight", "totals")
-        return table, rm.gate(rows, args.actual, _models(args), require=require, **options)
+        return table, rm.gate(rows, args.actual, models.predicted(rows), require=require, **options)
 
     table, gate = _run(args, [*columns, *_columns_of(require)], score)
     output.deliver(table, lambda table: rm.plot.segments(table))
@@ -63,25 +74,45 @@ def evaluate(args: Namespace) -> int:
 
 def compare(args: Namespace) -> int:
     """Test in each segment whether models are better than a baseline."""
-    output = Output(args)
+    output, models = Output(args), Models(args)
     metrics, require = _metrics(args.metrics), _bounds(args.require)
     rules: dict[str, Any] = {"require": require}
     rules |= {} if args.limit is None else {"limit": args.limit}
     is_gate = args.fail_if_worse or require or args.limit is not None
 
     def judge(rows: pl.LazyFrame) -> "tuple[pl.DataFrame, rm.GateResult | None]":
-        names = ("baseline", "by", "weight", "cluster", "time", "ci", "margin", "totals")
+        names = ("by", "weight", "cluster", "time", "ci", "margin", "totals")
         options = _options(args, *names)
-        options["metrics"] = metrics
+        options |= {"metrics": metrics, "baseline": models.baseline(rows)[1]}
         if not is_gate:
-            return rm.compare(rows, args.actual, _models(args), **options).collect(), None
-        gate = rm.gate(rows, args.actual, _models(args), **options, **rules)
+            return rm.compare(rows, args.actual, models.predicted(rows), **options).collect(), None
+        gate = rm.gate(rows, args.actual, models.predicted(rows), **options, **rules)
         return gate.table, gate
 
     further = _columns_of([*(metrics or {}).values(), *require])
-    table, gate = _run(args, [*args.predicted, args.baseline, *further], judge)
+    table, gate = _run(args, [*models.columns, *further], judge)
     output.deliver(table, lambda table: rm.plot.comparison(table))
     return _report(gate)
+
+
+def leaderboard(args: Namespace) -> int:
+    """Rank models by their scores on many series."""
+    output, models = Output(args), Models(args)
+    ((name, metric),) = (_metrics([args.metric]) or {}).items()
+
+    def rank(rows: pl.LazyFrame) -> pl.DataFrame:
+        predicted, options = models.predicted(rows), _options(args, "by", "weight")
+        if not isinstance(predicted, dict):
+            predicted = {models.names[0]: predicted}
+        if args.baseline is not None:
+            options["baseline"], predicted[options["baseline"]] = models.baseline(rows)
+        return rm.leaderboard(
+            rows, args.actual, predicted, over=args.over, metric=metric, **options
+        ).collect()
+
+    table = _run(args, [*models.columns, *_columns_of([metric])], rank, Wanted(labels=args.over))
+    output.deliver(table, lambda table: rm.plot.leaderboard(table, name))
+    return 0
 
 
 def stepwise(args: Namespace) -> int:
@@ -108,13 +139,13 @@ def stepwise(args: Namespace) -> int:
 
 def cutpoints(args: Namespace) -> int:
     """Judge a probability model at each cutpoint."""
-    output = Output(args)
+    output, models = Output(args), Models(args)
 
     def score(rows: pl.LazyFrame) -> pl.DataFrame:
         options = _options(args, "by", "weight", "cutpoints", "best")
-        return rm.cutpoints(rows, args.actual, _models(args), **options).collect()
+        return rm.cutpoints(rows, args.actual, models.predicted(rows), **options).collect()
 
-    output.deliver(_run(args, args.predicted, score), lambda table: rm.plot.cutpoints(table))
+    output.deliver(_run(args, models.columns, score), lambda table: rm.plot.cutpoints(table))
     return 0
 
 
@@ -163,7 +194,14 @@ def _run(
     more = more or Wanted()
     wanted = more._replace(
         numbers=[args.actual, *numbers, *([args.weight] if args.weight else [])],
-        labels=[*more.labels, *(args.by or ()), *(args.cluster or ()), *filter(None, [args.time])],
+        labels=[
+            *more.labels,
+            *(args.by or ()),
+            *(args.cluster or ()),
+            *filter(None, [args.time]),
+            *(args.average_over or ()),
+        ],
+        rest=more.rest or args.forecasts,
     )
     options = reading_options(args)
     with progress("Working"), naming_damage(args.files, options):
@@ -172,11 +210,6 @@ def _run(
 
 def _options(args: Namespace, *names: str) -> dict[str, Any]:
     return {name: getattr(args, name) for name in names}
-
-
-def _models(args: Namespace) -> str | list[str]:
-    models: list[str] = args.predicted
-    return models if len(models) > 1 else models[0]
 
 
 def _metrics(entries: Sequence[str] | None, percent: bool = False) -> dict[str, Metric[...]] | None:

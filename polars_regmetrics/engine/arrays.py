@@ -10,6 +10,7 @@ from polars_regmetrics.columns import is_array, is_numeric
 from polars_regmetrics.engine import moments
 from polars_regmetrics.engine.plan import Plan, Subject
 from polars_regmetrics.expressions.build import aggregate
+from polars_regmetrics.formula.distributions import Ensemble
 from polars_regmetrics.formula.metric import Metric
 from polars_regmetrics.formula.prediction import Part, Prediction
 from polars_regmetrics.formula.recipe import Recipe
@@ -37,17 +38,57 @@ def score_arrays(
         metric = metric.with_options(**{**options, **{name: name for name in arrays}})
     recipe = metric.recipe
     prediction = predicted if isinstance(predicted, Prediction) else Prediction(predicted)
+    if prediction.parts or any(isinstance(column, Part) for column in recipe.columns):
+        return _of_parts(metric, actual, prediction, weight, arrays)
     given = [("actual", actual), ("predicted", prediction.point)]
     for column in recipe.columns:
-        if isinstance(column, Part):
-            given.append((column.name, column.of(prediction, recipe.name)))
-        else:
-            name = str(column)
-            given.append((name, arrays[name]) if name in arrays else ("an option", column))
+        name = str(column)
+        given.append((name, arrays[name]) if name in arrays else ("an option", column))
     given += [] if weight is None else [(_WEIGHT, weight)]
     compute = _computation(recipe, weight is not None)
     values = [compute(frame) for frame in _outputs(given)]
     return None if None in values else float(sum(values) / len(values))
+
+
+def _of_parts(
+    metric: Metric[...], actual: Any, prediction: Prediction, weight: Any, arrays: Mapping[str, Any]
+) -> float | None:
+    """The arrays as a frame, on which the metric's expression runs."""
+    columns = [_one_column(array, name) for name, array in arrays.items()]
+
+    def add(value: Any, role: str = "a part of the prediction") -> Any:
+        if not is_array(value):
+            return _constant(value, role, 1).item()
+        is_members = isinstance(prediction, Ensemble) and role not in ("actual", _WEIGHT)
+        column = _members(value) if is_members else _one_column(value, role)
+        if columns and len(column) != len(columns[0]):
+            raise ValueError(
+                f"{role} has {len(column):,} rows, but others have {len(columns[0]):,}"
+            )
+        columns.append(column.alias(name := f"column {len(columns)}"))
+        return name
+
+    y, w = add(actual, "actual"), None if weight is None else add(weight, _WEIGHT)
+    value = metric(y, prediction.with_columns(add), weight=w)
+    found = pl.LazyFrame(columns).select(value).collect().item()
+    return None if found is None else float(found)
+
+
+def _one_column(array: Any, role: str) -> pl.Series:
+    first, *others = _columns(array, role)
+    if others:
+        raise ValueError(f"{role} must be one column beside a prediction with parts")
+    return first.alias(role)
+
+
+def _members(array: Any) -> pl.Series:
+    if isinstance(array, pl.Series):
+        return array
+    if isinstance(array, Sequence):
+        return pl.Series(array, dtype=pl.List(pl.Float64), strict=False)
+    return pl.select(
+        pl.concat_list(c.alias(str(i)) for i, c in enumerate(_columns(array, "members")))
+    ).to_series()
 
 
 def _outputs(given: Sequence[tuple[str, Any]]) -> list[pl.DataFrame]:

@@ -26,6 +26,7 @@ from polars_regmetrics.sources.wanted import Wanted
 
 IntoKeys: TypeAlias = str | pl.Expr | Sequence[str | pl.Expr] | None
 Hold: TypeAlias = Callable[[pl.LazyFrame], pl.LazyFrame]
+_ADDED_BY = dict.fromkeys(("mae_scale", "rmse_scale"), "add it with rm.add_scales, or pass scale=")
 _SIZES = ("size", *SIZED)
 """The roles in which a whole number counts features."""
 
@@ -170,6 +171,5 @@ def _collected(frame: pl.LazyFrame) -> pl.LazyFrame:
 
 def check_present(name: str, schema: pl.Schema, role: str) -> None:
     if name not in schema:
-        raise MissingColumnError(
-            f"{role} column {name!r} is not in the data; {suggestion(name, schema)}"
-        )
+        hint = _ADDED_BY.get(name) or suggestion(name, schema)
+        raise MissingColumnError(f"{role} column {name!r} is not in the data; {hint}")

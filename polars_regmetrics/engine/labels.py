@@ -46,7 +46,7 @@ class Labels(NamedTuple):
         self, levels: Sequence[pl.LazyFrame], names: Iterable[str], totals: bool = False
     ) -> pl.LazyFrame:
         """The finished table, in which the `outputs` of each level get their names."""
-        named = [pl.col(_output(position)).alias(name) for position, name in enumerate(names)]
+        named = [pl.col(output(position)).alias(name) for position, name in enumerate(names)]
         return self.stack(levels).select(*self.columns(totals), *named)
 
 
@@ -67,10 +67,10 @@ def in_natural_order(table: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
 
 def outputs(columns: Iterable[pl.Expr]) -> dict[str, pl.Expr]:
     """A table's columns under private names, so that a metric may have any name."""
-    return {_output(position): column for position, column in enumerate(columns)}
+    return {output(position): column for position, column in enumerate(columns)}
 
 
-def _output(position: int) -> str:
+def output(position: int) -> str:
     return f"output {position}"
 
 

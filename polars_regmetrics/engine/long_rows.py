@@ -1,26 +1,32 @@
 """A row per row and model, for the tables that look at single predictions."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from polars_regmetrics.engine.frames import MODEL, by_model
 from polars_regmetrics.engine.plan import Plan
 from polars_regmetrics.engine.request import Request
+from polars_regmetrics.formula.recipe import Recipe
 from polars_regmetrics.formula.rows import is_bad_weight
 
 ACTUAL, PREDICTED, WEIGHT = pl.col("actual"), pl.col("predicted"), pl.col("weight")
 BAD_WEIGHT = is_bad_weight(WEIGHT)
+_POINT = Recipe("this table", lambda s: s.mean(s.predicted))
 
 
-def long_rows(request: Request) -> tuple[pl.LazyFrame, list[str]]:
+def long_rows(request: Request, also: Sequence[str] = ()) -> tuple[pl.LazyFrame, list[str]]:
     """The rows that all models predicted, and the keys that tell segment and model.
 
-    `actual`, `predicted` and `weight` are null on a row that does not count.
+    `actual`, `predicted` and `weight` are null on a row that does not count. The request's
+    columns in `also` come along.
     """
+    subjects = [request.subject(_POINT, model, request.models) for model in request.models]
     plan = Plan(request.weight)
-    rows = plan.rows(request.required(request.models))
+    rows = plan.rows(subjects[0].required)
     shared = {"actual": rows.keep(pl.col(request.actual)), "weight": rows.weighted(pl.lit(1.0))}
-    models = [shared | {"predicted": rows.keep(pl.col(model.point))} for model in request.models]
-    frame = by_model(plan.with_terms(request.frame()), request.keys, models)
+    models = [shared | {"predicted": rows.keep(pl.col(s.inputs[1]))} for s in subjects]
+    frame = by_model(plan.with_terms(request.frame()), [*request.keys, *also], models)
     return frame, [*request.keys, MODEL] if len(models) > 1 or not request.keys else request.keys
 
 

@@ -1,19 +1,21 @@
 """The arguments that every table function takes: `data, actual, predicted, by, weight`."""
 
 import functools
+import itertools
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 import polars as pl
 
 from polars_regmetrics.checks import check_distinct
-from polars_regmetrics.columns import IntoColumn, as_list, expands
+from polars_regmetrics.columns import IntoColumn, as_list, column_named, expands
 from polars_regmetrics.engine import moments
 from polars_regmetrics.engine.inputs import Column, Inputs, IntoKeys
 from polars_regmetrics.engine.labels import Labels
 from polars_regmetrics.engine.plan import Model, Plan, Subject
 from polars_regmetrics.engine.segments import SegmentStatistics
+from polars_regmetrics.formula.distributions import Distribution
 from polars_regmetrics.formula.metric import Metric
 from polars_regmetrics.formula.prediction import IntoPrediction, Part, Prediction, to_prediction
 from polars_regmetrics.formula.recipe import Recipe
@@ -24,17 +26,18 @@ IntoModels: TypeAlias = IntoPrediction | Sequence[IntoPrediction] | Mapping[str,
 
 
 class ModelColumns(NamedTuple):
-    """The private names of a prediction's columns."""
+    """A model, and the private name of its `point`: for a distribution, of its centre."""
 
     name: str
     point: str
-    parts: dict[str, str]
+    prediction: Prediction
 
 
 class Request(Inputs):
     """The inputs of a table that judges predictions.
 
-    `further` are the other numbers that it reads, and `labels` its clusters and times.
+    `further` are the other numbers that it reads, `labels` its clusters and times, and `either`
+    its features.
     """
 
     def __init__(
@@ -46,13 +49,15 @@ class Request(Inputs):
         weight: IntoColumn | None,
         further: Iterable[object] = (),
         labels: Iterable[object] = (),
+        either: Iterable[object] = (),
     ) -> None:
         given = predictions_in(predicted)
         columns = [c for _, prediction in given for c in prediction.columns()]
-        super().__init__(data, by, [actual, *columns, *as_list(weight), *further], labels)
+        super().__init__(data, by, [actual, *columns, *as_list(weight), *further], labels, either)
         self.described: dict[str, Column] = {}
         """Each numeric input, under a description such as "the weight"."""
         self._further: dict[object, str] = {}
+        self._inputs_of: dict[object, list[str]] = {}
         column = self.one(actual, "actual")
         self.actual_name, self.actual = column.name, self._add("the actual", column, "actual")
         self.weight_name, self.weight = None, None
@@ -64,7 +69,7 @@ class Request(Inputs):
         if not names:
             raise ValueError("predicted is empty; name at least one column")
         check_distinct(names, "give predicted as a mapping from name to column")
-        single = predicted.point if isinstance(predicted, Prediction) else predicted
+        single = predicted.point if type(predicted) is Prediction else predicted
         if isinstance(single, pl.Expr):
             several = expands(single)
         else:
@@ -73,25 +78,41 @@ class Request(Inputs):
 
     def model(self, prediction: Prediction, role: str, name: str | None = None) -> ModelColumns:
         """A prediction of one column, by default named after it."""
-        point = self.one(prediction.point, role)
-        return self._model(point.name if name is None else name, point, prediction, role)
+        if not isinstance(prediction, Distribution):
+            point = self.one(prediction.point, role)
+            return self._model(point.name if name is None else name, point, prediction, role)
+        found = [c for column in prediction.columns() for c in self.expand(column, role)]
+        name = found[0].name if name is None else name
+        prediction = prediction.with_columns(lambda c: column_named(c) if isinstance(c, str) else c)
+        prediction.check_types({column.name: self.dtype(column.source) for column in found})
+        return self._model(name, self.one(prediction.centre(), role), prediction, role)
 
     def add_part(self, model: ModelColumns, part: str, value: IntoColumn) -> None:
-        column = self.one(value, part)
-        model.parts[part] = self._add(f"the {part} of {model.name!r}", column, part)
+        model.prediction.parts[part] = value
+        self._column(value, f"the {part} of {model.name!r}", part)
 
     def subject(
         self, recipe: Recipe, model: ModelColumns, peers: Sequence[ModelColumns]
     ) -> Subject:
         """A model's metric, on the rows that all of its peers predicted."""
-        own = [self._column(column, recipe, model) for column in recipe.columns]
-        read = [self._column(column, recipe, peer) for column in recipe.columns for peer in peers]
-        required = dict.fromkeys([*self.required(peers), *read])
-        return Subject(recipe, (self.actual, model.point, *own), tuple(required))
+        read = [column for peer in peers for column in self._inputs(recipe, peer)]
+        required = tuple(dict.fromkeys([self.actual, *read]))
+        return Subject(recipe, (self.actual, *self._inputs(recipe, model)), required)
 
-    def required(self, models: Sequence[ModelColumns]) -> tuple[str, ...]:
-        """The columns that are not null on a row that all these models predicted."""
-        return (self.actual, *(model.point for model in models))
+    def required(
+        self, models: Sequence[ModelColumns], recipes: Collection[Recipe] = ()
+    ) -> tuple[str, ...]:
+        """The columns that are not null on a row that all these models predicted.
+
+        A distribution has predicted a row if it has every part that the recipes read.
+        """
+        found = [self.actual, *(model.point for model in models)]
+        for model, recipe in itertools.product(models, recipes):
+            if isinstance(model.prediction, Distribution):
+                point, *further = self._inputs(recipe, model)
+                parts = zip(further, recipe.columns, strict=True)
+                found += [point, *(name for name, column in parts if isinstance(column, Part))]
+        return tuple(dict.fromkeys(found))
 
     def measure(
         self,
@@ -138,24 +159,39 @@ class Request(Inputs):
         if name is not None or prediction.parts:
             return [self.model(prediction, "predicted", name)]
         points = self.expand(prediction.point, "predicted")
-        return [self._model(point.name, point, prediction, "predicted") for point in points]
+        return [self._model(p.name, p, Prediction(p.source), "predicted") for p in points]
 
     def _model(self, name: str, point: Column, prediction: Prediction, role: str) -> ModelColumns:
-        model = ModelColumns(name, self._add(f"the model {name!r}", point, role), {})
-        for part, value in prediction.parts.items():
-            self.add_part(model, part, value)
+        own = prediction.with_columns(lambda column: column)  # a copy, which may gain a size
+        model = ModelColumns(name, self._add(f"the model {name!r}", point, role), own)
+        if not isinstance(prediction, Distribution):
+            own.point = point.source
+            for part, value in prediction.parts.items():
+                self.add_part(model, part, value)
         return model
 
-    def _column(self, value: IntoColumn | Part, recipe: Recipe, model: ModelColumns) -> str:
-        if isinstance(value, Part):
-            if value.name not in model.parts:
-                raise value.missing(recipe.name, f"the model {model.name!r}")
-            return model.parts[value.name]
-        key = (True, value.meta) if isinstance(value, pl.Expr) else (False, value)
+    def _inputs(self, recipe: Recipe, model: ModelColumns) -> list[str]:
+        """The private names of `Recipe.inputs`."""
+        if (key := (recipe, model.point)) in self._inputs_of:
+            return self._inputs_of[key]
+        actual, whose = self.described["the actual"].source.cast(pl.Float64), repr(model.name)
+        point, *further = recipe.inputs(model.prediction, actual, f"the model {whose}")
+        names = self._inputs_of[key] = [model.point]
+        if isinstance(model.prediction, Distribution) and 1 in recipe.reads:
+            judged = "point" if recipe.quantile is None else Part("quantile", recipe.quantile)
+            names[0] = self._column(point, f"the {judged} of {whose}", recipe.name)
+        for value, asked in zip(further, recipe.columns, strict=True):
+            description = f"the {asked} of {whose}" if isinstance(asked, Part) else None
+            names.append(self._column(value, description, recipe.name))
+        return names
+
+    def _column(self, value: IntoColumn, description: str | None, role: str) -> str:
+        """Take a column along once, however many metrics read it."""
+        key = (description, value.meta if isinstance(value, pl.Expr) else (value,))
         if key not in self._further:
-            column = self.one(value, recipe.name)
-            description = f"the column {column.name!r} of {recipe.name}"
-            self._further[key] = self._add(description, column, recipe.name)
+            column = self.one(value, role)
+            description = description or f"the column {column.name!r} of {role}"
+            self._further[key] = self._add(description, column, role)
         return self._further[key]
 
     def _add(self, description: str, column: Column, role: str) -> str:
@@ -172,9 +208,13 @@ def wanted_by(
     labels: Iterable[object],
 ) -> Wanted:
     """The columns of a call that opens its data before it makes a `Request`."""
-    models = [column for _, model in predictions_in(predicted) for column in model.columns()]
+    models = [column for model in models_in(predicted) for column in model.columns()]
     further = [column for metric in metrics for column in metric.recipe.columns]
     return Wanted.by([*numbers, *models, *further], labels)
+
+
+def models_in(predicted: IntoModels) -> list[Prediction]:
+    return [prediction for _, prediction in predictions_in(predicted)]
 
 
 def predictions_in(predicted: IntoModels) -> list[tuple[str | None, Prediction]]:

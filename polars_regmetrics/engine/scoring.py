@@ -10,10 +10,10 @@ from polars_regmetrics.checks import check_choice, check_whole, suggestion
 from polars_regmetrics.columns import IntoColumn, as_list
 from polars_regmetrics.engine.inputs import IntoKeys
 from polars_regmetrics.engine.plan import Model, Plan, Subject
-from polars_regmetrics.engine.request import IntoModels, Request, predictions_in
+from polars_regmetrics.engine.request import IntoModels, Request, models_in
 from polars_regmetrics.engine.segments import SegmentStatistics
-from polars_regmetrics.formula.metric_set import IntoMetrics, resolve_metrics
-from polars_regmetrics.formula.prediction import Part
+from polars_regmetrics.formula.metric_set import IntoMetrics, resolve_metrics, suited_to
+from polars_regmetrics.formula.prediction import Part, Prediction
 from polars_regmetrics.metrics.descriptive import count
 from polars_regmetrics.sources import Data
 
@@ -46,11 +46,16 @@ class Scoring:
         sizes, shared = (
             (n_features, None) if isinstance(n_features, Mapping) else (None, n_features)
         )
-        sized = ["size" in prediction.parts for _, prediction in predictions_in(predicted)]
+        models = models_in(predicted)
+        sized = ["size" in prediction.parts for prediction in models]
         if n_features is not None and any(sized):
             raise ValueError("a prediction has its own size; leave out n_features")
         chosen = resolve_metrics(
-            metrics, DEFAULT_METRICS, shared, has_sizes=sizes is not None or all(sized)
+            metrics,
+            _defaults(models) if metrics is None else (),
+            shared,
+            has_sizes=sizes is not None or all(sized),
+            models=models,
         )
         # Every table has the column `count` already.
         self.metrics = {
@@ -78,7 +83,7 @@ class Scoring:
         for model in request.models:
             peers = request.models if rows == "common" else [model]
             subjects = (request.subject(recipe, model, peers) for recipe in self.recipes.values())
-            self.tasks.append((request.required(peers), tuple(subjects)))
+            self.tasks.append((request.required(peers, self.recipes.values()), tuple(subjects)))
 
     def measure(self, *, will_merge: bool) -> SegmentStatistics:
         request = self.request
@@ -96,6 +101,14 @@ class Scoring:
             if not isinstance(size := sizes[model.name], str | pl.Expr):
                 check_whole(f"n_features of {model.name!r}", size, 0)
             self.request.add_part(model, "size", size)
+
+
+def _defaults(models: Sequence[Prediction]) -> IntoMetrics:
+    """Distributions that all have a point get the usual errors too."""
+    chosen = suited_to(models, DEFAULT_METRICS, ("coverage", "interval_width", "interval_score"))
+    if isinstance(chosen, dict) and all(model.has_point for model in models):
+        return chosen | {name: name for name in ("mae", "rmse", "bias")}
+    return chosen
 
 
 @functools.lru_cache(maxsize=32)

@@ -9,7 +9,8 @@ import polars as pl
 from polars_regmetrics.columns import IntoColumn, expands, is_numeric, is_scalar, to_expr
 from polars_regmetrics.expressions.aggregates import Aggregates
 from polars_regmetrics.expressions.type_probe import refusing_non_numeric
-from polars_regmetrics.formula.prediction import IntoPrediction, Part, to_prediction
+from polars_regmetrics.formula.distributions import Distribution
+from polars_regmetrics.formula.prediction import IntoPrediction, to_prediction
 from polars_regmetrics.formula.recipe import Recipe
 from polars_regmetrics.formula.rows import Rows
 
@@ -94,6 +95,8 @@ class _Inputs(NamedTuple):
 
     columns: list[pl.Expr]
     is_weighted: bool
+    sources: list[pl.Expr]
+    """The columns from which a distribution derives its parts."""
 
     def as_floats(self, recipe: Recipe) -> tuple[list[pl.Expr], Rows]:
         actual, *others = self.columns
@@ -144,7 +147,9 @@ def _build_anew(
         return pl.struct(_alone(*call) for call in calls)
     packed = _Packed()
     values = [packed.value(r, *inputs.as_floats(r)).alias(name) for name, r, inputs in calls]
-    distinct = {column.meta: column for *_, inputs in calls for column in inputs.columns}
+    distinct = {
+        column.meta: column for *_, inputs in calls for column in (*inputs.columns, *inputs.sources)
+    }
     return refusing_non_numeric(packed.evaluate(pl.struct(values)), distinct.values())
 
 
@@ -155,23 +160,20 @@ _build_from_names: Callable[..., pl.Expr] = functools.lru_cache(maxsize=512)(_bu
 def _inputs(
     recipe: Recipe, actual: IntoColumn, predicted: IntoPrediction, weight: IntoColumn | None
 ) -> _Inputs:
-    prediction = to_prediction(predicted)
-    columns = [to_expr(actual, "actual"), to_expr(prediction.point, "predicted")]
-    for column in recipe.columns:
-        if not isinstance(column, Part):
-            columns.append(to_expr(column, f"the column option of {recipe.name}"))
-        else:
-            part = column.of(prediction, recipe.name)
-            columns.append(to_expr(part, f"the part {column.name!r}"))
+    prediction, y = to_prediction(predicted), to_expr(actual, "actual")
+    point, *further = recipe.inputs(prediction, y.cast(pl.Float64))
+    columns = [y, to_expr(point, "predicted")]
+    columns += [to_expr(column, f"a column or part of {recipe.name}") for column in further]
     if weight is not None:
         columns.append(to_expr(weight, "weight"))
-    return _Inputs(columns, weight is not None)
+    sources = prediction.number_columns() if isinstance(prediction, Distribution) else []
+    return _Inputs(columns, weight is not None, [to_expr(c, "predicted") for c in sources])
 
 
 def _alone(name: str, recipe: Recipe, inputs: _Inputs) -> pl.Expr:
     if not inputs.needs_schema:
         value = aggregate(recipe, *inputs.as_floats(recipe))
-        return refusing_non_numeric(value, inputs.columns).alias(name)
+        return refusing_non_numeric(value, [*inputs.columns, *inputs.sources]).alias(name)
     several = [position for position, column in enumerate(inputs.columns) if expands(column)]
 
     def for_one_column(resolved: list[tuple[pl.Expr, pl.DataType]]) -> pl.Expr:

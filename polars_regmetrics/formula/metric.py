@@ -91,6 +91,21 @@ class Metric(Generic[P]):
         return direction(self.options) if callable(direction) else direction
 
     @property
+    def ideal(self) -> float | None:
+        """The best value, where values on either side of it are worse."""
+        if self.direction == "level":
+            return self.options.get("level")
+        return 0.0 if self.direction == "zero" else None
+
+    def loss(self, value: pl.Expr) -> pl.Expr:
+        """A value of the metric, turned so that lower is better and, if possible, 0 is best."""
+        if self.ideal is not None:
+            return (value - self.ideal).abs()
+        if self.direction == "maximize":
+            return self.range[1] - value if math.isfinite(self.range[1]) else -value
+        return value
+
+    @property
     def range(self) -> Range:
         """The least and the greatest value that the metric can take."""
         ends = self.traits.range
@@ -143,7 +158,8 @@ class Metric(Generic[P]):
                 raise TypeError("sample_weight is another name for weight; pass only one")
             weight = sample_weight
         given: list[Any] = [actual, predicted, weight]
-        if any(map(is_array, [*given, *options.values()])):
+        parts = predicted.columns() if isinstance(predicted, Prediction) else []
+        if any(map(is_array, [*given, *parts, *options.values()])):
             from polars_regmetrics.engine.arrays import score_arrays
 
             return score_arrays(self, actual, predicted, weight, options)
@@ -225,9 +241,10 @@ def metric(
     """Make a metric from a formula over a `Sample`.
 
     The formula's further arguments become the metric's options. `direction` says which values
-    are better: "minimize", "maximize" or "zero". `range` bounds its intervals. Either may be
-    a function of the options. `in_sample` marks a metric that, like AIC, is for the rows that a
-    model was fitted on: it gets no interval, and compares models only on equal rows.
+    are better: "minimize", "maximize", "zero", or "level" for those nearest its option `level`.
+    `range` bounds its intervals. Either may be a function of the options. `in_sample` marks a
+    metric that, like AIC, is for the rows that a model was fitted on: it gets no interval, and
+    compares models only on equal rows.
 
     >>> import polars_regmetrics as rm
     >>> @rm.metric(direction="minimize", range=(0, 1))
@@ -284,6 +301,7 @@ def _recipe(metric: Metric[...], options: dict[str, Any]) -> Recipe:
         functools.partial(metric.formula, **options),
         strict=strict(options) if callable(strict) else strict,
         dtype=metric.traits.dtype,
+        quantile=options["quantile"] if metric.traits.judges_quantile else None,
     )
 
 

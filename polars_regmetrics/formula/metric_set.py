@@ -5,29 +5,35 @@ from typing import TypeAlias
 
 from polars_regmetrics.checks import check_distinct
 from polars_regmetrics.columns import IntoColumn
+from polars_regmetrics.formula.distributions import Distribution, Interval
 from polars_regmetrics.formula.metric import Metric, find
+from polars_regmetrics.formula.prediction import Prediction
 
 IntoMetric: TypeAlias = str | Metric[...]
 IntoMetrics: TypeAlias = IntoMetric | Iterable[IntoMetric] | Mapping[str, IntoMetric]
 MetricSet: TypeAlias = dict[str, Metric[...]]
 
+_USUAL_LEVEL = 0.8
 SIZED = ("adj_r2", "aic", "aicc", "bic")
 """What a model's size adds to a default list of metrics."""
 
 
 def resolve_metrics(
     metrics: IntoMetrics | None,
-    default: Sequence[str],
+    default: IntoMetrics,
     n_features: IntoColumn | None = None,
     *,
     has_sizes: bool = False,
+    models: Sequence[Prediction] = (),
 ) -> MetricSet:
     """Metrics by output name, each with all its options set.
 
-    `n_features` is a size that all models share. With `has_sizes`, each has its own.
+    `n_features` is a size that all models share. With `has_sizes`, each has its own. A `level`
+    that is left out is the one that the `models` have.
     """
     if metrics is None:
-        metrics = [*default, *(SIZED if has_sizes or n_features is not None else ())]
+        metrics = resolve_metrics(default, ()) if default else {}
+        metrics |= {name: find(name) for name in SIZED if has_sizes or n_features is not None}
     if isinstance(metrics, Mapping):
         named = [(name, _resolve(entry, n_features)) for name, entry in metrics.items()]
     else:
@@ -38,7 +44,55 @@ def resolve_metrics(
     check_distinct(
         (name for name, _ in named), "give metrics as a mapping from column name to metric"
     )
-    return dict(named)
+    return {name: _with_level(metric, models) for name, metric in named}
+
+
+def suited_to(
+    models: Sequence[Prediction], for_points: Sequence[str], for_intervals: Sequence[str]
+) -> IntoMetrics:
+    """The default metrics: those that every one of the models can be scored by, and fairly."""
+    distributions = [model for model in models if isinstance(model, Distribution)]
+    if not models or len(distributions) < len(models):
+        return for_points
+    # A CRPS from a few quantiles has a scale of its own.
+    grids = {tuple(model.shares or ()) for model in distributions}
+    is_interval = any(isinstance(model, Interval) for model in models)
+    chosen = {"crps": find("crps")} if len(grids) == 1 and not is_interval else {}
+    levels = _common_levels(distributions)
+    for level in [_USUAL_LEVEL] if levels is None else levels:
+        suffix = "" if levels and len(levels) == 1 else f"_{100 * level:g}"
+        names = [n for n in for_intervals if n != "interval_score" or "crps" not in chosen]
+        chosen |= {name + suffix: find(name).with_options(level=level) for name in names}
+    if not chosen:
+        raise ValueError(
+            "the models have neither the same quantiles nor an interval in common; name the metrics"
+        )
+    return chosen
+
+
+def _common_levels(models: Sequence[Distribution]) -> list[float] | None:
+    own = [set(model.levels) for model in models if model.levels is not None]
+    return sorted(set.intersection(*own)) if own else None
+
+
+def _with_level(metric: Metric[...], models: Sequence[Prediction]) -> Metric[...]:
+    takes_level = metric.family == "distribution" or metric.direction == "level"
+    if not takes_level or metric.options.get("level", 0) is not None:
+        return metric
+    distributions = [model for model in models if isinstance(model, Distribution)]
+    if not distributions and metric.direction != "level":
+        return metric
+    match _common_levels(distributions):
+        case [level]:
+            return metric.with_options(level=level)
+        case None:
+            has = "" if distributions else "; give the model as rm.Interval or another distribution"
+        case levels:
+            has = f"; the levels that every model has are {levels}"
+    raise ValueError(
+        f"{metric.name} needs a level, as in rm.{metric.name}.with_options(level=0.8) or on the"
+        f" command line {metric.name}:level=0.8{has}"
+    )
 
 
 def reusable(metrics: IntoMetrics | None) -> IntoMetrics | None:

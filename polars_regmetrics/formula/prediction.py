@@ -1,8 +1,33 @@
 """A model's output: a point prediction, and any further parts that it has."""
 
-from typing import NamedTuple, TypeAlias
+import copy
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self, TypeAlias
 
-from polars_regmetrics.columns import IntoColumn
+import polars as pl
+
+from polars_regmetrics.columns import IntoColumn, to_expr
+
+
+class Part(NamedTuple):
+    """A formula's request for a part of whichever prediction it is judging."""
+
+    name: str
+    at: float | None = None
+    """The share of a quantile, or the level of a bound."""
+
+    def __str__(self) -> str:
+        return self.name if self.at is None else f"{self.name} {self.at:.12g}"
+
+
+class MissingPartError(ValueError):
+    """Says what a prediction lacks. `naming` adds who asked, and whom."""
+
+    def __init__(self, part: str, advice: str) -> None:
+        super().__init__(part, advice)
+
+    def naming(self, metric: str, model: str = "the prediction") -> ValueError:
+        return ValueError(f"{metric} needs {self.args[0]}, and {model} has none; {self.args[1]}")
 
 
 class Prediction:
@@ -18,11 +43,43 @@ class Prediction:
     """
 
     def __init__(self, point: IntoColumn, **parts: IntoColumn) -> None:
-        self.point = point
+        self.point: IntoColumn | None = point
         self.parts = parts
 
+    @property
+    def has_point(self) -> bool:
+        return True
+
     def columns(self) -> list[IntoColumn]:
-        return [self.point, *self.parts.values()]
+        return [*([] if self.point is None else [self.point]), *self.parts.values()]
+
+    def with_columns(self, replace: Callable[[Any], IntoColumn]) -> Self:
+        twin = copy.copy(self)
+        twin.point = None if self.point is None else replace(self.point)
+        twin.parts = {name: replace(column) for name, column in self.parts.items()}
+        return twin
+
+    def point_for(self, quantile: float | None = None) -> IntoColumn:
+        """What a point metric judges. A loss for a `quantile` judges that, if there is one."""
+        assert self.point is not None
+        return self.point
+
+    def centre(self) -> IntoColumn:
+        """A typical value, also where there is no point."""
+        return self.point_for()
+
+    def part(self, part: Part, actual: pl.Expr) -> IntoColumn:
+        if part.name in self.parts:
+            return self.parts[part.name]
+        if part.name in ("crps", "fair crps"):  # a point is a distribution without spread
+            return (as_float(self.point) - actual).abs()
+        advice = f"give the model as rm.Prediction(column, {part.name}=...)"
+        if part.name == "size":
+            advice += ", or pass n_features=... to a table or built-in metric"
+            raise MissingPartError("n_features", advice)
+        if part.name in ("lower", "upper", "level", "quantile", "crossed"):
+            advice = "give the model as rm.Interval, rm.Quantiles, rm.Normal or rm.Ensemble"
+        raise MissingPartError(f"the part {part.name!r}", advice)
 
     def __repr__(self) -> str:
         parts = "".join(f", {name}={column!r}" for name, column in self.parts.items())
@@ -32,28 +89,9 @@ class Prediction:
 IntoPrediction: TypeAlias = IntoColumn | Prediction
 
 
-class Part(NamedTuple):
-    """A formula's request for a part of whichever prediction it is judging."""
-
-    name: str
-
-    def of(self, prediction: Prediction, metric: str) -> IntoColumn:
-        if self.name not in prediction.parts:
-            raise self.missing(metric)
-        return prediction.parts[self.name]
-
-    def missing(self, metric: str, model: str = "the prediction") -> ValueError:
-        advice = f"rm.Prediction(column, {self.name}=...)"
-        if self.name == "size":
-            return ValueError(
-                f"{metric} needs n_features, and {model} has none;"
-                f" give the model as {advice}, or pass n_features=... to a table or built-in metric"
-            )
-        return ValueError(
-            f"{metric} needs the part {self.name!r}, and {model} has none;"
-            f" give the model as {advice}"
-        )
-
-
 def to_prediction(predicted: IntoPrediction) -> Prediction:
     return predicted if isinstance(predicted, Prediction) else Prediction(predicted)
+
+
+def as_float(column: object) -> pl.Expr:
+    return to_expr(column, "a part of a prediction").cast(pl.Float64)

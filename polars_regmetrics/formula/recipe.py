@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 import polars as pl
 
 from polars_regmetrics.columns import IntoColumn, is_row_by_row
-from polars_regmetrics.formula.prediction import Part
+from polars_regmetrics.formula.prediction import MissingPartError, Part, Prediction
 from polars_regmetrics.formula.reducer import Reducer
 from polars_regmetrics.formula.rows import Share, unshared
 from polars_regmetrics.formula.sample import Reduction, Sample
@@ -69,6 +69,8 @@ class Recipe:
     ----------
     columns
         The further columns and parts that it reads.
+    quantile
+        The quantile of a distribution that it takes for the prediction, if not the point.
     reads
         The positions of the inputs that its value is computed from.
     is_nested
@@ -92,7 +94,9 @@ class Recipe:
         *,
         strict: bool = False,
         dtype: type[pl.DataType] = pl.Float64,
+        quantile: float | None = None,
     ) -> None:
+        self.quantile = quantile
         self.name, self.formula, self.strict, self.dtype = name, formula, strict, dtype
         numbers = itertools.count()
         record = run(formula, _placeholder, lambda _: pl.col(f"result {next(numbers)}"))
@@ -127,6 +131,17 @@ class Recipe:
     @property
     def only_counts(self) -> bool:
         return self.methods == ["count"]
+
+    def inputs(
+        self, prediction: Prediction, actual: pl.Expr, model: str = "the prediction"
+    ) -> list[IntoColumn]:
+        """What it reads besides the actual: the predicted value, then the further columns."""
+        try:
+            point = prediction.point_for(self.quantile) if 1 in self.reads else prediction.centre()
+            parts = (prediction.part(c, actual) if isinstance(c, Part) else c for c in self.columns)
+            return [point, *parts]
+        except MissingPartError as error:
+            raise error.naming(self.name, model) from None
 
     def run(
         self,

@@ -48,9 +48,13 @@ class Sample:
         """A further column as a term. A row counts only where it is not null."""
         return self._read(column)
 
-    def part(self, name: str) -> pl.Expr:
-        """A part of the model's `Prediction` as a term. A row counts only where it is not null."""
-        return self._read(Part(name))
+    def part(self, name: str, at: float | None = None) -> pl.Expr:
+        """A part of the model's prediction as a term. A row counts only where it is not null.
+
+        A distribution has the parts "quantile" `at` a share, "lower" and "upper" `at` a level, and
+        "crps". A normal one and an ensemble also have "mean" and "sd".
+        """
+        return self._read(Part(name, at))
 
     def domain(self, condition: pl.Expr) -> None:
         """Make the metric NaN in a group where a row that counts fails the condition."""

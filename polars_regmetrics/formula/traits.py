@@ -6,7 +6,8 @@ from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 import polars as pl
 
-Direction: TypeAlias = Literal["minimize", "maximize", "zero"]
+Direction: TypeAlias = Literal["minimize", "maximize", "zero", "level"]
+"""With "level", a metric is best at the value of its option `level`."""
 Range: TypeAlias = tuple[float, float]
 IntoDirection: TypeAlias = Direction | Callable[[dict[str, Any]], Direction | None] | None
 IntoRange: TypeAlias = Range | Callable[[dict[str, Any]], Range]
@@ -49,4 +50,6 @@ class Traits(NamedTuple):
     """
     influence: Callable[[SegmentRows], pl.Expr] | None = None
     """Each row's influence on a metric that ranks, from which its interval follows."""
+    judges_quantile: bool = False
+    """Of a distribution it judges the quantile that its option `quantile` names, not the point."""
     dtype: type[pl.DataType] = pl.Float64

@@ -10,8 +10,10 @@ from typing import Any
 import polars as pl
 
 from polars_regmetrics.engine.frames import MODEL, by_model, reduce_by, sort_by
-from polars_regmetrics.engine.request import Request
+from polars_regmetrics.engine.request import ModelColumns, Request
 from polars_regmetrics.expressions.aggregates import count_true
+from polars_regmetrics.formula.distributions import Distribution
+from polars_regmetrics.formula.prediction import as_float
 from polars_regmetrics.inference.failures import Failure, Row
 
 _WILD = 10
@@ -21,11 +23,11 @@ _EVENTS_FOR_A_TOTAL = 30
 
 
 def of_predictions(
-    request: Request, baseline: str | None, limit: float, *, check_total: bool
+    request: Request, baseline: ModelColumns | None, limit: float, *, check_total: bool
 ) -> list[Failure]:
     """Without a baseline, the actual shows where a finite prediction can be expected."""
-    old = pl.col(baseline or request.actual)
-    sums = [_sums(request, pl.col(model.point), old) for model in request.models]
+    old = _as_one_column(request, baseline) if baseline else pl.col(request.actual)
+    sums = [_sums(request, _as_one_column(request, model), old) for model in request.models]
     wide = reduce_by(request.frame(), request.keys, (s.alias(str(i)) for i, s in enumerate(sums)))
     columns = [{"sums": pl.col(str(position))} for position in range(len(sums))]
     table = by_model(sort_by(wide, request.keys), request.keys, columns).unnest("sums").collect()
@@ -49,6 +51,17 @@ def of_predictions(
         for row in map(placed, totals.iter_rows(named=True)):
             found += map(row.fails, _total_off(row.values, limit))
     return found
+
+
+def _as_one_column(request: Request, model: ModelColumns) -> pl.Expr:
+    """A distribution's centre, but null or NaN where any of its columns is not finite."""
+    if not isinstance(model.prediction, Distribution):
+        return pl.col(model.point)
+    # Its score for any fixed actual reads all of them, except a point beside quantiles.
+    whole = model.prediction.crps(pl.lit(0.0), fair=False)
+    if model.prediction.point is not None:
+        whole += as_float(model.prediction.point)
+    return pl.col(model.point) + 0 * pl.col(request.select(whole, "predicted"))
 
 
 def _sums(request: Request, new: pl.Expr, old: pl.Expr) -> pl.Expr:

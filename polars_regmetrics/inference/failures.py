@@ -11,6 +11,7 @@ from polars_regmetrics.checks import check_number
 from polars_regmetrics.engine.labels import LEVEL
 from polars_regmetrics.formula.metric import Metric
 from polars_regmetrics.formula.metric_set import IntoMetric, MetricSet, resolve_metrics
+from polars_regmetrics.formula.prediction import Prediction
 from polars_regmetrics.inference.obstacles import FAVOURS_LOW
 
 IntoBound: TypeAlias = float | tuple[float, float]
@@ -80,19 +81,21 @@ def of_comparison(rows: Sequence[Row], metrics: MetricSet, limit: float) -> list
 
 
 def _is_over_limit(metric: Metric[...], new: float | None, old: float | None, limit: float) -> bool:
-    """A metric that is best at zero has no limit, since a good baseline's is near 0 by chance."""
+    """A metric such as `bias` has no limit, since a good baseline's is near the best by chance."""
     best = metric.range[metric.direction == "maximize"]
-    if new is None or old is None or metric.direction == "zero" or not math.isfinite(best):
+    if new is None or old is None or metric.ideal is not None or not math.isfinite(best):
         return False
     return abs(new - best) > (1 + limit) * abs(old - best)
 
 
-def checked_bounds(require: Mapping[IntoMetric, IntoBound] | None) -> dict[str, Bound]:
+def checked_bounds(
+    require: Mapping[IntoMetric, IntoBound] | None, models: Sequence[Prediction]
+) -> dict[str, Bound]:
     if not isinstance(require, Mapping | None):
         raise TypeError("require takes a mapping from metric to bound, such as {'wape': 0.1}")
     bounds: dict[str, Bound] = {}
     for entry, given in (require or {}).items():
-        ((name, metric),) = resolve_metrics([entry], ()).items()
+        ((name, metric),) = resolve_metrics([entry], (), models=models).items()
         ends = _ends(f"the bound for {name}", given, metric)
         bounds[repr(metric) if name in bounds else name] = Bound(metric, *ends)
     return bounds
@@ -111,6 +114,8 @@ def _ends(option: str, given: Any, metric: Metric[...]) -> tuple[float, float]:
             return given, math.inf
         case "zero":
             return -abs(given), abs(given)
+        case "level":
+            return (given, math.inf) if given <= metric.options["level"] else (-math.inf, given)
     raise ValueError(f"{metric.name} has no direction; give its bound as (least, greatest)")
 
 

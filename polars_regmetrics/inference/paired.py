@@ -22,6 +22,8 @@ class Pair(NamedTuple):
     metric: Metric[...]
     new: Subject
     old: Subject
+    predicted: tuple[tuple[str, ...], ...]
+    """For each of the two, the columns that are not null on a row that it predicted."""
     is_default_mae: bool
     """Whoever asks for `mae` by name wants the median. Whoever does not may want the mean."""
 
@@ -37,7 +39,8 @@ class Pair(NamedTuple):
     ) -> Self:
         recipe = metric.recipe
         own, other = (request.subject(recipe, model, [new, old]) for model in (new, old))
-        return cls(metric, own, other, is_default and metric.name == "mae")
+        predicted = tuple(request.required([model], [recipe]) for model in (new, old))
+        return cls(metric, own, other, predicted, is_default and metric.name == "mae")
 
 
 def check_comparable(metric: Metric[...]) -> None:
@@ -73,8 +76,8 @@ def _rows_of(plan: Plan, pair: Pair) -> dict[str, pl.Expr]:
 
     return {
         **event_counts(plan, pair.new),
-        "n_missing": count(~plan.rows(pair.new.inputs[:2]).complete),
-        "baseline_missing": count(~plan.rows(pair.old.inputs[:2]).complete),
+        "n_missing": count(~plan.rows(pair.predicted[0]).complete),
+        "baseline_missing": count(~plan.rows(pair.predicted[1]).complete),
         "is default mae": pl.lit(pair.is_default_mae),
         "negatives": count(rows.counts & (actual < 0))
         if pair.is_default_mae
@@ -102,6 +105,7 @@ def _spreads_of(jackknife: Jackknife, pair: Pair, margin: float) -> dict[str, pl
         "value": plan.score(subject).value,
         "baseline_value": plan.score(pair.old).value,
         "direction": pl.lit(metric.direction),
+        "ideal": pl.lit(metric.ideal, pl.Float64),
         "metric name": pl.lit(metric.name),
         "degrees": gap.degrees,
         "n units": gap.n_units,
@@ -115,7 +119,7 @@ def _spreads_of(jackknife: Jackknife, pair: Pair, margin: float) -> dict[str, pl
     # A value that is best at zero is also tested against the baseline's mirror image.
     for side, sign in (("gap", 1), ("mirror", -1)):
         spreads: list[Spread | None] = [None] * 3
-        if sign == 1 or metric.direction == "zero":
+        if sign == 1 or metric.ideal is not None:
             spreads = [spread(sign * (1 + change * margin)) for change in (0, 1, -1)]
         for name, found in zip(("error", "error above", "error below"), spreads, strict=True):
             columns[f"{side} {name}"] = found.error if found else nothing
@@ -125,7 +129,10 @@ def _spreads_of(jackknife: Jackknife, pair: Pair, margin: float) -> dict[str, pl
 
 def _without_rounding(plan: Plan, pair: Pair) -> Subject:
     """The model, with the baseline's prediction where the two differ by rounding alone."""
-    actual, own, *further = pair.new.inputs
-    new, old = pl.col(own), pl.col(pair.old.inputs[1])
-    snapped = plan.share(pl.when(is_rounding((new - old).abs(), old)).then(old).otherwise(new))
-    return pair.new._replace(inputs=(actual, snapped.meta.output_name(), *further))
+    inputs = list(pair.new.inputs)
+    for place, names in enumerate(zip(pair.new.inputs, pair.old.inputs, strict=True)):
+        if len(set(names)) > 1:
+            new, old = map(pl.col, names)
+            snapped = pl.when(is_rounding((new - old).abs(), old)).then(old).otherwise(new)
+            inputs[place] = plan.share(snapped).meta.output_name()
+    return pair.new._replace(inputs=tuple(inputs))

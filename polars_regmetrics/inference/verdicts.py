@@ -25,7 +25,7 @@ _HIDDEN_SKEW = 5
 
 _NEW, _OLD, _DIFFERENCE, _P = map(pl.col, ("value", "baseline_value", "difference", "p_value"))
 _IS_BETTER, _IS_TIED = pl.col("is better"), pl.col("is tied")
-_IS_BEST_AT_ZERO = pl.col("direction") == "zero"
+_IS_BEST_AT_ZERO = pl.col("ideal").is_not_null()
 _APPLIES = {"gap": pl.lit(True), "mirror": _IS_BEST_AT_ZERO}
 _KINDS = ("plain", "transformed")
 
@@ -42,12 +42,16 @@ def judge(
 @functools.lru_cache(maxsize=32)
 def _stages(n_keys: int, alpha: float, margin: float, sides: tuple[str, ...]) -> list[Stage]:
     """Each stage reads the columns of those before it."""
+    # While it is tested, a value that is best at a level is measured from there.
+    ideal = pl.col("ideal").fill_null(0.0)
     return [
+        {"own": _NEW, "baseline's": _OLD, "value": _NEW - ideal, "baseline_value": _OLD - ideal},
         *_differences(),
         *obstacles.stages(alpha),
         *_p_values(margin, sides),
         *_verdicts(pl.col(LEVEL) == n_keys, alpha),
         *_intervals(sides),
+        {"value": pl.col("own"), "baseline_value": pl.col("baseline's")},
     ]
 
 

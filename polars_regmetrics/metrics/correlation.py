@@ -45,3 +45,20 @@ def ccc(s: Sample) -> pl.Expr:
     """
     spread = nonzero(s.variance(s.actual)) + s.variance(s.predicted) + s.mean(s.error) ** 2
     return (2 * s.covariance(s.actual, s.predicted) / spread).clip(-1, 1)
+
+
+@built_in("correlation", direction="maximize", range=(-1, 1), influence=influence.on_gini)
+def gini(s: Sample) -> pl.Expr:
+    """Normalised Gini: `Cov(actual, rank(predicted)) / Cov(actual, rank(actual))`.
+
+    It is 1 if the predictions order the rows as the actuals do, and 0 for a constant prediction.
+    Ties share their rank. For a rate, such as claims per year, give the exposure as the weight. For
+    a binary actual it is `2·roc_auc − 1`.
+
+    >>> df = pl.DataFrame({"y": [0, 0, 5, 1], "pred": [0.1, 0.6, 0.9, 0.4]})
+    >>> df.select(pl.col("y").reg.gini("pred")).item()
+    0.875
+    """
+    centred = s.actual - s.mean(s.actual)
+    found, best = (s.mean(centred * (s.rank(order) - 0.5)) for order in (s.predicted, s.actual))
+    return pl.when(~s.is_constant(s.actual)).then((found / best).clip(-1, 1))

@@ -3,20 +3,23 @@
 import polars as pl
 
 from polars_regmetrics.checks import check_number
+from polars_regmetrics.formula.distributions import pinball_loss
 from polars_regmetrics.formula.metric import built_in
 from polars_regmetrics.formula.sample import Sample
 from polars_regmetrics.metrics.shared import LOSS, SCORE, explained
 
 
-@built_in("deviance", direction="minimize", range=LOSS, strict=True)
+@built_in("deviance", direction="minimize", range=LOSS, strict=True, judges_quantile=True)
 def pinball(s: Sample, *, quantile: float = 0.5) -> pl.Expr:
     """Pinball loss: `mean(quantile·max(−e, 0) + (1 − quantile)·max(e, 0))`.
+
+    Of a distribution, it judges that quantile.
 
     >>> df = pl.DataFrame({"y": [3.0, -0.5, 2, 7], "pred": [2.5, 0, 2, 8]})
     >>> df.select(pl.col("y").reg.pinball("pred", quantile=0.9)).item()
     0.15
     """
-    return s.mean(_pinball(s.error, quantile))
+    return s.mean(pinball_loss(s.error, quantile))
 
 
 @built_in("deviance", direction="minimize", range=LOSS, strict=True)
@@ -75,7 +78,7 @@ def d2_absolute_error(s: Sample) -> pl.Expr:
     return d2_pinball.formula(s, quantile=0.5)
 
 
-@built_in("deviance", direction="maximize", range=SCORE, strict=True)
+@built_in("deviance", direction="maximize", range=SCORE, strict=True, judges_quantile=True)
 def d2_pinball(s: Sample, *, quantile: float = 0.5) -> pl.Expr:
     """The share of pinball loss removed: `1 − pinball / the pinball of the actual's quantile`.
 
@@ -85,7 +88,7 @@ def d2_pinball(s: Sample, *, quantile: float = 0.5) -> pl.Expr:
     """
     loss = pinball.formula(s, quantile=quantile)
     best = s.best_constant(s.quantile(s.actual, quantile))
-    score = explained(loss, s.mean(_pinball(best - s.actual, quantile)))
+    score = explained(loss, s.mean(pinball_loss(best - s.actual, quantile)))
     return pl.when(~s.is_constant(s.actual)).then(score)
 
 
@@ -103,13 +106,6 @@ def d2_tweedie(s: Sample, *, power: float = 0.0) -> pl.Expr:
     best = s.best_constant(s.mean(s.actual))
     score = explained(loss, s.mean(_tweedie(s.actual, best, power)))
     return pl.when(~s.is_constant(s.actual)).then(score)
-
-
-def _pinball(error: pl.Expr, quantile: float) -> pl.Expr:
-    check_number("quantile", quantile, 0, 1)
-    if quantile == 0.5:
-        return error.abs() / 2
-    return error * pl.when(error > 0).then(1.0 - quantile).otherwise(-float(quantile))
 
 
 def _tweedie(actual: pl.Expr, mean: pl.Expr, power: float) -> pl.Expr:

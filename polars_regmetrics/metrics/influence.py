@@ -35,3 +35,18 @@ def on_spearman_r(rows: SegmentRows) -> pl.Expr:
     on_bb = b * b - 2 * rows.below(y, share * b)
     effect = rows.share((on_ab - ab / 2 * (on_aa / aa + on_bb / bb)) / (aa * bb).sqrt())
     return share * (effect - rows.sum(share * effect))
+
+
+def on_gini(rows: SegmentRows) -> pl.Expr:
+    share = rows.share(rows.weight / rows.sum(rows.weight))
+    centred = rows.share(rows.actual - rows.sum(share * rows.actual))
+    covariances, effects = [], []
+    for order in (rows.predicted, rows.actual):
+        product = centred * (rows.below(order, share) - 0.5)
+        covariances.append(rows.sum(share * product))
+        # A row acts through its own rank, and by moving the ranks of the rows above it.
+        effects.append(product - rows.below(order, share * centred))
+    effect = rows.share(
+        (effects[0] - covariances[0] / covariances[1] * effects[1]) / covariances[1]
+    )
+    return share * (effect - rows.sum(share * effect))

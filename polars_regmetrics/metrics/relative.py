@@ -1,11 +1,14 @@
 """Errors as shares of the actual."""
 
+from typing import Literal
+
 import polars as pl
 
-from polars_regmetrics.checks import check_flag
+from polars_regmetrics.checks import check_choice, check_flag
 from polars_regmetrics.formula.metric import built_in
+from polars_regmetrics.formula.reducer import is_rounding
 from polars_regmetrics.formula.sample import Sample
-from polars_regmetrics.metrics.shared import LOSS, ratio
+from polars_regmetrics.metrics.shared import LOSS, nonzero, ratio
 
 
 @built_in(
@@ -88,6 +91,49 @@ def rmsle(s: Sample) -> pl.Expr:
     0.3578...
     """
     return msle.formula(s).sqrt()
+
+
+@built_in("relative", direction="minimize", range=LOSS, strict=True)
+def nrmse(s: Sample, *, by: Literal["mean", "range", "sd"] = "mean") -> pl.Expr:
+    """Normalised RMSE: `rmse / the size of the actual`, null where that size is 0.
+
+    The size is the absolute mean, the range, or the population standard deviation.
+
+    >>> df = pl.DataFrame({"y": [3.0, -0.5, 2, 7], "pred": [2.5, 0, 2, 8]})
+    >>> df.select(pl.col("y").reg.nrmse("pred", by="range")).item()
+    0.0816...
+    """
+    check_choice("by", by, ("mean", "range", "sd"))
+    size: pl.Expr
+    if by == "range":
+        size = pl.when(~s.is_constant(s.actual)).then(s.max(s.actual) - s.min(s.actual))
+    else:
+        size = (
+            _actual_total(s).abs() / s.total_weight()
+            if by == "mean"
+            else s.variance(s.actual).sqrt()
+        )
+    return s.mean(s.error**2).sqrt() / nonzero(size)
+
+
+@built_in("relative", direction="zero", strict=True)
+def relative_bias(s: Sample) -> pl.Expr:
+    """Bias as a share of the actual: `Σe / Σactual`, null where the actuals add up to 0.
+
+    At 0.05 the predicted total is 5% too high. Actual against expected is
+    `1 / (1 + relative_bias)`.
+
+    >>> df = pl.DataFrame({"y": [3.0, -0.5, 2, 7], "pred": [2.5, 0, 2, 8]})
+    >>> df.select(pl.col("y").reg.relative_bias("pred")).item()
+    0.0869...
+    """
+    return s.sum(s.error) / nonzero(_actual_total(s))
+
+
+def _actual_total(s: Sample) -> pl.Expr:
+    """0 also where positive and negative actuals cancel but for rounding."""
+    total, size = s.sum(s.actual), s.sum(s.actual.abs())
+    return pl.when(is_rounding(total.abs(), size)).then(0.0).otherwise(total)
 
 
 def _unit(percent: bool) -> float:

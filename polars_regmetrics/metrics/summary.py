@@ -47,7 +47,9 @@ def summary(
     │ 4     ┆ 0.5 ┆ 0.948608 │
     └───────┴─────┴──────────┘
     """
-    has_size = "size" in to_prediction(predicted).parts
-    chosen = resolve_metrics(metrics, SUMMARY, n_features, has_sizes=has_size)
+    model = to_prediction(predicted)
+    chosen = resolve_metrics(
+        metrics, SUMMARY, n_features, has_sizes="size" in model.parts, models=[model]
+    )
     recipes = {name: metric.recipe for name, metric in chosen.items()}
     return struct_expression(recipes, actual, predicted, weight).alias("summary")

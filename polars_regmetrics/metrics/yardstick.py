@@ -23,8 +23,10 @@ def skill(s: Sample, *, baseline: IntoColumn) -> pl.Expr:
 
 
 @built_in("yardstick", direction="minimize", range=LOSS)
-def mase(s: Sample, *, scale: IntoColumn) -> pl.Expr:
+def mase(s: Sample, *, scale: IntoColumn = "mae_scale") -> pl.Expr:
     """Mean absolute scaled error: `mean(|e| / scale)`, for a scale of 0 or more.
+
+    `add_scales` adds the default scale from the training data.
 
     >>> df = pl.DataFrame({"y": [3.0, -0.5, 2, 7], "pred": [2.5, 0, 2, 8]})
     >>> df.select(pl.col("y").reg.mase("pred", scale=2)).item()
@@ -34,8 +36,10 @@ def mase(s: Sample, *, scale: IntoColumn) -> pl.Expr:
 
 
 @built_in("yardstick", direction="minimize", range=LOSS)
-def rmsse(s: Sample, *, scale: IntoColumn) -> pl.Expr:
+def rmsse(s: Sample, *, scale: IntoColumn = "rmse_scale") -> pl.Expr:
     """Root mean squared scaled error: `√mean((e / scale)²)`, for a scale of 0 or more.
+
+    `add_scales` adds the default scale from the training data.
 
     >>> df = pl.DataFrame({"y": [3.0, -0.5, 2, 7], "pred": [2.5, 0, 2, 8]})
     >>> df.select(pl.col("y").reg.rmsse("pred", scale=2)).item()

@@ -6,19 +6,22 @@ import_extra("altair", "plot")
 
 from polars_regmetrics.plot.curves import (  # noqa: E402
     calibration,
+    coverage_curve,
     cutpoints,
     error_histogram,
     path,
 )
 from polars_regmetrics.plot.files import FORMATS, save  # noqa: E402
-from polars_regmetrics.plot.scores import comparison, segments  # noqa: E402
+from polars_regmetrics.plot.scores import comparison, leaderboard, segments  # noqa: E402
 
 __all__ = [
     "FORMATS",
     "calibration",
     "comparison",
+    "coverage_curve",
     "cutpoints",
     "error_histogram",
+    "leaderboard",
     "path",
     "save",
     "segments",

@@ -38,6 +38,32 @@ def calibration(table: pl.DataFrame | pl.LazyFrame, *, limit: int = 12) -> Chart
     )
 
 
+def coverage_curve(table: pl.DataFrame | pl.LazyFrame, *, limit: int = 12) -> Chart:
+    """The observed against the nominal shares of `coverage_curve`. The diagonal is perfect."""
+    view = Table(table, "coverage_curve", "nominal", ["observed"])
+    rows = view.rows(nominal="nominal", observed="observed", below="below", count="count")
+    gap = pl.col("observed") - pl.col("nominal")
+    view.count_undrawable(rows["observed"], _LEFT_OUT)
+    rows, order = view.worst(rows, gap.abs().fill_nan(math.inf).max(), limit)
+    if rows.select((pl.col("observed") - pl.col("below") > 0.01).any()).item():
+        view.notes.append("A bar spans the actuals that equal the quantile")
+    scale, axis = alt.Scale(domain=[0, 1]), alt.Axis(format="%", tickCount=5)
+    base = alt.Chart().encode(
+        x=alt.X("nominal:Q", title="nominal share", scale=scale, axis=axis),
+        y=alt.Y("observed:Q", title="actuals at or below the quantile", scale=scale, axis=axis),
+        color=view.colour(rows),
+        tooltip=view.tooltips(count=",", nominal=".1%", observed=".1%"),
+    )
+    diagonal = alt.Chart().mark_rule(color=PALETTE[7], strokeDash=[4, 3])
+    layers = [
+        diagonal.encode(x=alt.datum(0), y=alt.datum(0), x2=alt.datum(1), y2=alt.datum(1)),
+        base.mark_rule().encode(y2="below:Q"),
+        base.mark_line(point=True),
+    ]
+    rows = rows.with_columns(mark=undrawable(gap))
+    return _panels(view, "Coverage", layers, rows, order, shared=True)
+
+
 def error_histogram(table: pl.DataFrame | pl.LazyFrame, *, limit: int = 12) -> Chart:
     """The share of rows in each bin of `error_histogram`. Open-ended bins are paler."""
     view = Table(table, "error_histogram", "lower", ["upper", "share"])

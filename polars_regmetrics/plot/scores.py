@@ -1,6 +1,7 @@
 """Charts of `evaluate` and `compare`: a value with its interval per segment."""
 
 import math
+import re
 from typing import Any, cast, get_args
 
 import altair as alt
@@ -27,27 +28,31 @@ def segments(
     *,
     limit: int = 30,
     direction: Direction | None = None,
+    level: float | None = None,
 ) -> Chart:
     """A metric of `evaluate` per segment and model, worst first, with its intervals.
 
     `metric` is a column of the table, by default the first metric. Where a key is a date or a
-    time, the chart is a line along it. `direction` says what is better, for a renamed metric.
+    time, the chart is a line along it. `direction` says what is better, for a renamed metric, and
+    `level` which coverage is best, unless a name such as `coverage_80` says so.
     """
     view = Table(table, "evaluate", "count")
     columns = view.source.columns
     scores = [
         c
         for c in columns[columns.index("count") :]
-        if c not in ("count", "n_missing", "n_clusters", "n_periods")
+        if c not in ("count", "n_missing", "n_clusters", "n_periods", "n_series")
     ]
     metric = metric or next(iter(scores), "count")
     if metric not in columns:
         raise ValueError(f"the table has no metric {metric!r}; {suggestion(metric, scores)}")
-    if direction is None and (known := known_metrics().get(metric)):
-        direction = known.direction
-    direction = direction or "minimize"
+    known, own_level = _meaning(metric)
+    direction, level = direction or known or "minimize", level or own_level
     check_choice("direction", direction, get_args(Direction))
-    badness = _loss(_VALUE.cast(pl.Float64), pl.lit(direction)).fill_nan(math.inf).max()
+    if direction == "level" and level is None:
+        view.notes.append("Lowest first; with level= the farthest from it come first")
+        direction = "maximize"
+    badness = _loss(_VALUE - (level or 0.0), pl.lit(direction)).fill_nan(math.inf).max()
     bounds = {end: f"{metric}_{end}" for end in ("lower", "upper") if f"{metric}_{end}" in columns}
     tooltips = view.tooltips(count=",", value=".5~g", **dict.fromkeys(bounds, ".5~g"))
 
@@ -59,8 +64,16 @@ def segments(
     view.count_undrawable(rows["value"], "Named at the left instead of drawn")
     rows, order = view.worst(rows, badness, limit)
     layers = _dots(
-        view, rows, order, metric, view.colour(rows), tooltips, zero=direction != "maximize"
+        view,
+        rows,
+        order,
+        metric,
+        view.colour(rows),
+        tooltips,
+        zero=direction in ("minimize", "zero"),
     )
+    if direction in ("zero", "level"):
+        layers.insert(0, alt.Chart().mark_rule(color="black").encode(x=alt.datum(level or 0)))
     return alt.LayerChart(layer=layers, data=_marked(rows), title=view.title(metric), **_size(rows))
 
 
@@ -98,18 +111,57 @@ def comparison(
     return cast(Chart, panels.resolve_scale(x="independent"))
 
 
+def leaderboard(
+    table: pl.DataFrame | pl.LazyFrame, metric: str = "score", *, limit: int = 12
+) -> Chart:
+    """The models of `leaderboard`, best first: their mean score, named `metric`, and win rate."""
+    view = Table(table, "leaderboard", "n_series", ["value", "win_rate"])
+    rows = view.rows(value="value", wins="win_rate", rank="mean_rank", count="n_series")
+    view.count_undrawable(rows["value"], "Without a bar")
+    rows, order = view.worst(rows, _VALUE.first().abs(), limit)
+    score = _VALUE.round_sig_figs(4).cast(pl.String).fill_null("null")
+    wins = (100 * pl.col("wins")).round().cast(pl.Int64).fill_null(0)
+    rows = rows.with_columns(
+        text=pl.format("{}, wins {}%", score, wins),
+        end=_VALUE.clip(0).replace(math.inf, 0).fill_nan(0).fill_null(0),
+    ).with_row_index("place")
+    base = alt.Chart().encode(
+        y=alt.Y("model:N", sort=alt.EncodingSortField("place", "min"), title=None),
+        tooltip=view.tooltips(count=",", value=".5~g", rank=".2f", wins=".0%"),
+    )
+    layers = [
+        base.mark_bar(color=PALETTE[0]).encode(x=alt.X("value:Q", title=f"mean {metric}")),
+        base.mark_text(align="left", dx=4).encode(x="end:Q", text="text:N"),
+    ]
+    panel = alt.LayerChart(layer=layers, data=inline(rows), width=360, height=alt.Step(24))
+    title = view.title("Leaderboard")
+    if not view.keys:
+        return panel.properties(title=title)
+    panels = panel.facet(alt.Facet("segment:N", sort=order, title=None), columns=2, title=title)
+    return cast(Chart, panels.resolve_scale(x="independent", y="independent"))
+
+
+def _meaning(column: str) -> tuple[Direction | None, float | None]:
+    """The direction of a metric's column, and the level in a name such as `coverage_80`."""
+    name, _, percent = column.rpartition("_")
+    known = known_metrics()
+    if name in known and known[name].family == "distribution" and re.fullmatch(r"[\d.]+", percent):
+        return known[name].direction, float(percent) / 100 if name == "coverage" else None
+    return known[column].direction if column in known else None, None
+
+
 def _loss(value: pl.Expr, direction: pl.Expr) -> pl.Expr:
     """The value turned so that higher is worse."""
     turned = pl.when(direction == "maximize").then(-value)
-    return turned.when(direction == "zero").then(value.abs()).otherwise(value)
+    return turned.when(direction.is_in(["zero", "level"])).then(value.abs()).otherwise(value)
 
 
 def _harm(metrics: list[str]) -> pl.Expr:
     """Worse verdicts first, then by the relative change for the worse."""
     new, old = pl.col("new"), pl.col("baseline_value")
-    directions = {name: m.direction for name in metrics if (m := known_metrics().get(name))}
+    directions = {name: _meaning(name)[0] for name in metrics}
     direction = pl.col("metric").replace_strict(directions, default=None, return_dtype=pl.String)
-    change = _loss(new, direction) - _loss(old, direction)
+    change = pl.when(direction == "maximize").then(-_VALUE).otherwise(_VALUE)
     if len(metrics) > 1:
         change /= old.abs()
     harm = change.arctan() + 4 * (pl.col("verdict") == "worse")

@@ -1,6 +1,7 @@
 """Files, globs and folders as one LazyFrame."""
 
 import contextlib
+import copy
 import itertools
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -21,13 +22,9 @@ _REQUESTS_AT_ONCE = 16
 
 
 class Files:
-    """`key_types` are those of the Hive keys, by default the narrowest that fit these files."""
-
-    def __init__(
-        self, files: Sequence[File], options: Options, key_types: pl.Schema | None = None
-    ) -> None:
+    def __init__(self, files: Sequence[File], options: Options) -> None:
         self.files, self.options = files, options
-        self.key_types = _key_types(files) if key_types is None else key_types
+        self.key_types, self._are_many = _key_types(files), len(files) > 1
 
     @classmethod
     def find(cls, patterns: object, options: Options | None = None) -> "Files":
@@ -39,7 +36,11 @@ class Files:
         return any(file.format in (*TEXT, None) for file in self.files)
 
     def each(self) -> list["Files"]:
-        return [Files([file], self.options, self.key_types) for file in self.files]
+        """Each file alone, but still read as one of these."""
+        singles = [copy.copy(self) for _ in self.files]
+        for single, file in zip(singles, self.files, strict=True):
+            single.files = [file]
+        return singles
 
     def scan(self, wanted: Wanted = EVERYTHING) -> pl.LazyFrame:
         return stacked(self.parts(wanted), wanted)
@@ -75,7 +76,9 @@ class Files:
         if own.format in TEXT:
             text = own.as_delimited(stored)
             also = [key for key in keys if key in text.layout.header]
-            rows = TextTable(text, stored._replace(labels=[*stored.labels, *also])).scan()
+            rows = TextTable(
+                text, stored._replace(labels=[*stored.labels, *also]), is_one_of_many=self._are_many
+            ).scan()
         else:
             rows = own.scan(alike)
             if own.format == "parquet" and (notes := from_pandas.notes_of(own)):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import polars as pl
 
 from polars_regmetrics.columns import column_named, is_numeric, is_text
-from polars_regmetrics.sources.wanted import Wanted
+from polars_regmetrics.sources.wanted import Wanted, folded
 
 _EXACT_IN_A_FLOAT = 2**53
 
@@ -20,12 +20,21 @@ class Part(NamedTuple):
 def stacked(parts: Sequence[Part], wanted: Wanted) -> pl.LazyFrame:
     if len(parts) == 1:
         return parts[0].rows
+    if wanted.rest:  # names match as they do when a call gives them
+        first = parts[0].rows.collect_schema()
+        parts = [part._replace(rows=part.rows.rename(_spellings(part, first))) for part in parts]
     schemas = [part.rows.collect_schema() for part in parts]
     common = common_schema(parts, schemas, wanted)
     return pl.concat(
         part.rows if schema == common else conformed(part, common)
         for part, schema in zip(parts, schemas, strict=True)
     )
+
+
+def _spellings(part: Part, first: pl.Schema) -> dict[str, str]:
+    own = part.rows.collect_schema()
+    lacking = {folded(name): name for name in first if name not in own}
+    return {n: lacking.pop(folded(n)) for n in own if n not in first and folded(n) in lacking}
 
 
 def common_schema(parts: Sequence[Part], schemas: Sequence[pl.Schema], wanted: Wanted) -> pl.Schema:

@@ -64,7 +64,7 @@ class Wanted(NamedTuple):
                             f"{file} has {len(others) + 1} columns named {name!r};"
                             " rename all but one"
                         )
-            hint = suggestion(name, header)
+            hint = suggestion(name, filter(None, header))
             if name.isdigit() and "0" not in header:
                 hint += "; for columns by position use --no-header, or no_header in rm.scan"
             raise MissingColumnError(f"{file} has no column {name!r}; {hint}")

@@ -66,7 +66,7 @@ layout_of = functools.lru_cache(maxsize=256)(Layout)
 
 def _label(column: IntoColumn | Part) -> str:
     if isinstance(column, Part):
-        return f"part {column.name}"
+        return f"part {column}"
     if isinstance(column, pl.Expr):
         return "constant" if column.meta.is_literal() else column.meta.output_name()
     return column if isinstance(column, str) else "constant"

@@ -7,7 +7,7 @@ from polars_regmetrics.inference.intervals import has_interval
 
 _FAMILIES = (
     *("error", "relative", "fit", "criteria", "correlation", "deviance", "yardstick"),
-    *("probability", "descriptive", "custom"),
+    *("distribution", "probability", "descriptive", "custom"),
 )
 
 

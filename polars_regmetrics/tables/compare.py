@@ -1,6 +1,6 @@
 """Paired comparisons of models with a baseline."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 import polars.selectors as cs
@@ -10,8 +10,8 @@ from polars_regmetrics.columns import IntoColumn, as_list
 from polars_regmetrics.engine.delivery import lazy_in_lazy_out
 from polars_regmetrics.engine.inputs import IntoKeys
 from polars_regmetrics.engine.labels import LEVEL, label
-from polars_regmetrics.engine.request import IntoModels, Request
-from polars_regmetrics.formula.metric_set import IntoMetrics, resolve_metrics
+from polars_regmetrics.engine.request import IntoModels, Request, models_in
+from polars_regmetrics.formula.metric_set import IntoMetrics, MetricSet, resolve_metrics, suited_to
 from polars_regmetrics.formula.prediction import IntoPrediction, Prediction, to_prediction
 from polars_regmetrics.inference import paired, verdicts
 from polars_regmetrics.inference.units import Units
@@ -44,10 +44,11 @@ def compare(
 
     The table has a row per segment, model and metric. Each model is paired with the baseline on
     the rows that both predicted; `n_missing` and `baseline_missing` are each one's own.
-    `difference` is `value − baseline_value`, or the difference of their sizes for a metric that is
-    best at zero. `q_value` adjusts `p_value` for the table's many rows, and `verdict` is "better"
-    or "worse" where it is below `1 − ci`, else "unclear". The interval from `lower` to `upper` is
-    adjusted alike. Where no test is possible the verdict is null, and `note` says why.
+    `difference` is `value − baseline_value`, or the difference of their distances from the best
+    value for `bias` and `coverage`. `q_value` adjusts `p_value` for the table's many rows, and
+    `verdict` is "better" or "worse" where it is below `1 − ci`, else "unclear". The interval from
+    `lower` to `upper` is adjusted alike. Where no test is possible the verdict is null, and `note`
+    says why.
 
     Parameters
     ----------
@@ -56,7 +57,7 @@ def compare(
     baseline
         The predictions to beat.
     metrics
-        As in `evaluate`; by default `mae` and `rmse`.
+        As in `evaluate`; by default `mae` and `rmse`, or for distributions a score and `coverage`.
     ci
         The confidence level.
     margin
@@ -72,10 +73,10 @@ def compare(
     """
     check_flag("totals", totals)
     check_number("margin", margin, 0)
-    chosen = resolve_metrics(metrics, DEFAULT_METRICS)
+    predicted, reference = without_baseline(predicted, baseline)
+    chosen = compared_by(metrics, [*models_in(predicted), reference])
     for metric in chosen.values():
         paired.check_comparable(metric)
-    predicted, reference = without_baseline(predicted, baseline)
     further = [column for metric in chosen.values() for column in metric.recipe.columns]
     request = Request(
         data,
@@ -100,7 +101,7 @@ def compare(
     labels = request.labels._replace(models=[m.name for m in request.models for _ in chosen])
 
     levels = [paired.measure(units, pairs, keys, margin) for keys in labels.key_sets(totals)]
-    has_mirror = any(metric.direction == "zero" for metric in chosen.values())
+    has_mirror = any(metric.ideal is not None for metric in chosen.values())
     metric_names = label([*chosen] * len(request.models))
     table = verdicts.judge(
         labels.stack(levels),
@@ -112,10 +113,18 @@ def compare(
     return table.select(*labels.columns(totals), metric_names.alias("metric"), *_COLUMNS)
 
 
+def compared_by(metrics: IntoMetrics | None, models: Sequence[Prediction]) -> MetricSet:
+    if metrics is None:
+        metrics = suited_to(models, DEFAULT_METRICS, ("interval_score", "coverage"))
+    return resolve_metrics(metrics, (), models=models)
+
+
 def without_baseline(
     predicted: IntoModels, baseline: IntoPrediction
 ) -> tuple[IntoModels, Prediction]:
     """A baseline's name may be among a selector's columns, or name a `Prediction` of the models."""
+    if isinstance(predicted, Iterator):
+        predicted = list(predicted)
     if isinstance(predicted, cs.Selector) and isinstance(baseline, str):
         return predicted - cs.by_name(baseline, require_all=False), Prediction(baseline)
     if isinstance(predicted, Mapping) and isinstance(baseline, str):

@@ -1,5 +1,7 @@
 """The table of metrics per segment and model."""
 
+from typing import Any
+
 import polars as pl
 
 from polars_regmetrics.checks import check_flag
@@ -13,6 +15,7 @@ from polars_regmetrics.formula.metric_set import IntoMetrics
 from polars_regmetrics.inference.intervals import table_with_intervals
 from polars_regmetrics.inference.units import Units
 from polars_regmetrics.sources import Data
+from polars_regmetrics.tables.series import averaged
 
 
 @lazy_in_lazy_out
@@ -30,6 +33,7 @@ def evaluate(
     ci: float | None = None,
     cluster: IntoKeys = None,
     time: str | pl.Expr | None = None,
+    average_over: IntoKeys = None,
 ) -> pl.LazyFrame:
     """Score models in each segment.
 
@@ -44,13 +48,14 @@ def evaluate(
     actual
         What happened: a column name or an expression.
     predicted
-        One model's column or `Prediction`, or several as a list, a selector or a mapping from
-        name to model.
+        One model's column, `Prediction` or distribution, or several as a list, a selector or a
+        mapping from name to model.
     by
         The keys of the segments. A null key is a segment.
     metrics
         Names or metrics, as a list or as a mapping from column name to metric. By default
-        `mae rmse bias wape r2`, and with `n_features` also `adj_r2 aic aicc bic`.
+        `mae rmse bias wape r2`, and with `n_features` also `adj_r2 aic aicc bic`. Distributions
+        get `crps` or `interval_score`, `coverage` and `interval_width`.
     weight
         The weight of each row.
     n_features
@@ -66,6 +71,10 @@ def evaluate(
         A cluster that holds dates or times is treated as `time`.
     time
         Dates, times or numbers along which errors depend on their neighbours; adds `n_periods`.
+    average_over
+        The keys of series, each of which is scored alone. The table gives the mean of those scores,
+        `n_series`, and for each metric how many series had no value. Intervals treat the series as
+        independent.
 
     Examples
     --------
@@ -89,6 +98,14 @@ def evaluate(
     units = [*as_list(cluster), *as_list(time)]
     if units and ci is None:
         raise ValueError("cluster and time only affect intervals; pass ci=0.95 as well")
+    if average_over is not None:
+        if units:
+            raise ValueError(
+                "with average_over the series are the units; leave out cluster and time"
+            )
+        keys: Any = [*as_list(by), *as_list(average_over)]
+        scoring = Scoring(data, actual, predicted, keys, metrics, weight, n_features, rows)
+        return averaged(scoring, average_over, totals=totals, ci=ci)
     scoring = Scoring(data, actual, predicted, by, metrics, weight, n_features, rows, units)
     request = scoring.request
     if ci is not None:

@@ -11,14 +11,14 @@ from polars_regmetrics.checks import check_flag, check_number
 from polars_regmetrics.columns import IntoColumn, as_list
 from polars_regmetrics.engine.delivery import as_read
 from polars_regmetrics.engine.inputs import IntoKeys
-from polars_regmetrics.engine.request import IntoModels, Request, wanted_by
-from polars_regmetrics.formula.metric_set import IntoMetric, IntoMetrics, resolve_metrics
+from polars_regmetrics.engine.request import IntoModels, Request, models_in, wanted_by
+from polars_regmetrics.formula.metric_set import IntoMetric, IntoMetrics
 from polars_regmetrics.formula.prediction import IntoPrediction
 from polars_regmetrics.inference import failures
 from polars_regmetrics.inference.broken_predictions import of_predictions
 from polars_regmetrics.inference.failures import IntoBound
 from polars_regmetrics.sources import Data, rereadable
-from polars_regmetrics.tables.compare import DEFAULT_METRICS, compare, without_baseline
+from polars_regmetrics.tables.compare import compare, compared_by, without_baseline
 from polars_regmetrics.tables.evaluate import evaluate
 
 _SHOWN = 20
@@ -105,16 +105,18 @@ def gate(
     check_flag("totals", totals)
     if baseline is None and not require:
         raise ValueError("a gate needs a baseline to beat, or bounds in require, or both")
-    chosen, bounds = resolve_metrics(metrics, DEFAULT_METRICS), failures.checked_bounds(require)
     reference = None
     if baseline is not None:
         predicted, reference = without_baseline(predicted, baseline)
+    new = models_in(predicted)
+    chosen = compared_by(metrics, [*new, reference]) if reference else {}
+    bounds = failures.checked_bounds(require, new)
     used = [*chosen.values(), *(bound.metric for bound in bounds.values())]
     numbers = [actual, weight, *(reference.columns() if reference else ())]
     labels = [*as_list(by), *as_list(cluster), *as_list(time)]
     rows: Any = rereadable(data, wanted_by(predicted, used, numbers, labels))
     request = Request(rows, actual, predicted, by, weight, reference.columns() if reference else ())
-    old = request.model(reference, "baseline").point if reference else None
+    old = request.model(reference, "baseline") if reference else None
     found = of_predictions(request, old, max(limit, margin), check_total=metrics is None)
     keys, models = request.key_names, request.labels.models
 

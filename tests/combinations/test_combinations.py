@@ -11,7 +11,7 @@ import polars_regmetrics as rm
 from tests.combinations.data import Case
 from tests.combinations.factors import COMBINATIONS, FACTORS
 from tests.combinations.registry import CHECKS, EXEMPT
-from tests.oracle import CASES
+from tests.oracle import CASES, OF_DISTRIBUTIONS
 from tests.support import close_to
 
 
@@ -72,7 +72,7 @@ def test_every_public_name_has_a_check_or_a_reason():
 
 
 def test_the_catalogue_lists_the_checked_metrics():
-    assert sorted(rm.catalogue()["name"]) == sorted(CASES)
+    assert sorted(rm.catalogue()["name"]) == sorted([*CASES, *OF_DISTRIBUTIONS])
 
 
 def test_the_flights_score_as_in_numpy():

@@ -120,7 +120,7 @@ def test_copies_of_a_row_in_one_cluster_do_not_narrow_an_interval():
 def test_bounds_keep_the_rules_the_range_and_ignore_row_order(name, options, weight):
     metric, frame = configured(name, options), dirty_for(name)
     arguments = {"by": "g", "metrics": metric, "weight": weight, "ci": 0.8}
-    if name in ("count", "max_error", "aic", "aicc", "bic"):
+    if name in ("count", "max_error", "aic", "aicc", "bic") or options == {"by": "range"}:
         with pytest.raises(ValueError, match=f"no interval for {name}"):
             rm.evaluate(frame, "y", "pred", **arguments)
         return

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import polars_regmetrics as rm
-from tests.oracle import CASES, CLASSES, USES_N, expected
+from tests.oracle import CASES, CLASSES, OF_DISTRIBUTIONS, USES_N, expected
 from tests.support import (
     assert_same,
     clean,
@@ -27,7 +27,7 @@ def per_group(frame, expression):
 
 def test_every_metric_has_a_case_an_export_and_a_method():
     names = set(rm.catalogue()["name"])
-    assert names == set(CASES)
+    assert names == set(CASES) | OF_DISTRIBUTIONS
     assert names <= set(rm.__all__)
     assert names <= set(vars(rm.RegNamespace))
 
@@ -119,7 +119,9 @@ def test_several_predictions_equal_each_alone(name, options, weight):
 @each_weighting
 def test_metrics_that_do_not_sort_stream_and_merge(name, options, weight):
     metric, frame = configured(name, options), dirty_for(name)
-    sorts = any(part in name for part in ("median", "quantile", "spearman", "auc", "d2_a", "d2_p"))
+    sorts = any(
+        part in name for part in ("median", "quantile", "spearman", "auc", "gini", "d2_a", "d2_p")
+    )
     if sorts or (options.get("power") == 1 and name == "d2_tweedie"):
         with pytest.raises(ValueError, match=f"{name} needs all of a segment's rows"):
             rm.accumulate(frame, "y", "pred", metrics=metric)

@@ -21,7 +21,15 @@ pytestmark = pytest.mark.usefixtures("_any_block_size")
         *[("1.200,50 €", 1200.5), ("(3,50 €)", -3.5), ("R$ 1.234,5", 1234.5), ("USD 12", 12)],
         *[("$1,200", 1200), (" $ -  ", 0), ("30.00-", -30), ("1'234.5", 1234.5), ("−2", -2)],
         *[("12%", 0.12), ("-0,5 %", -0.005), ("Yes", 1), ("NO", 0), ("12,34,567.5", 1234567.5)],
-        *[("?", None), (".", None), (".A", None), ("#N/A", None), (" ", None), ("1e3", 1000)],
+        *[
+            ("?", None),
+            (".", None),
+            (".A", None),
+            ("#N/A", None),
+            (" ", None),
+            ("1e3", 1000),
+            ("１２．５", 12.5),
+        ],
     ],
 )
 def test_numbers(cell, value):
@@ -29,7 +37,9 @@ def test_numbers(cell, value):
     assert table.row(0) == ((0, 1, None) if value is None else (1, 0, value))
 
 
-@pytest.mark.parametrize("cell", ["12 kg", "-", "1,2,3", "--1", "(-1)", "1-2", "$", "1 2", "5%%"])
+@pytest.mark.parametrize(
+    "cell", ["12 kg", "-", "1,2,3", "--1", "(-1)", "1-2", "$", "1 2", "5%%", "10²"]
+)
 def test_what_is_no_number(cell):
     with pytest.raises(ValueError, match=r"row 43 of a\.csv has .* which is not a number"):
         mae(save("y\tp\n" + "1.5\t0\n" * 40 + f"\n{cell}\t0\n1\t1\n"))
@@ -46,6 +56,9 @@ def test_what_is_no_number(cell):
         "y;p;a, kg;b, kg\n10;11;1,5;2,5\n20;23;1,5;2,5\n",
         "Scores, May\n\ny,p\n10,11\n20,23\n\nSource: our own, unchecked, May\n",
         "g,y,p\nx^,10,11\n   \n,,\nx^,20,23\nAll figures are estimates\n",
+        "y\tp\n1\t10\t11\n2\t20\t23\n",
+        '"y" "p"\n"1" 10,5 11,5\n"2" 20,5 23,5\n',
+        "```\ng,y,p\na,10,11\nb,20,23\n```\n",
         "y   p\n10  11\n20  23\n",
     ],
 )
@@ -143,17 +156,35 @@ def test_dates_that_could_be_either_way_round():
 ROWS = "g,y,p\na,10,12\nb,25,24\nc,40,43\nd,7,8\n"
 
 
-@pytest.mark.parametrize("last", ["Totaal,82,87", ",82,87", "合計,82,87\n\n", "Mean,20.5,21.8"])
+@pytest.mark.parametrize(
+    "last",
+    [
+        "Totaal,82,87",
+        ",82,87",
+        "合計,82,87\n\n",
+        "Mean,20.5,21.8",
+        "All,20.5,21.75",
+        "Grand Total,3,4",
+    ],
+)
 def test_a_total_is_refused_with_advice_that_works(last):
-    with pytest.raises(ValueError, match=r"row 6 .* of the rows above.*footer=1.*footer=0"):
+    with pytest.raises(ValueError, match=r"row 6 .* sums up the rows above.*footer=1.*footer=0"):
         mae(save(ROWS + last))
     assert mae(rm.scan("a.csv", footer=1)) == [(4, 0, 1.75)]
     assert mae(rm.scan("a.csv", footer=0))[0][0] == 5
 
 
-def test_the_advice_counts_the_notes_below_a_total():
+@pytest.mark.parametrize(
+    "below",
+    [
+        "Totaal,82,87\n\nSource: our own\n",
+        "Som,82,87\nAantal,4,4\n",
+        "Average,20.5,22\nTotal,82,87\n",
+    ],
+)
+def test_the_advice_counts_the_lines_below_a_total(below):
     with pytest.raises(ValueError, match="footer=2"):
-        mae(save(ROWS + "Totaal,82,87\n\nSource: our own\n"))
+        mae(save(ROWS + below))
     assert mae(rm.scan("a.csv", footer=2)) == [(4, 0, 1.75)]
 
 
@@ -163,8 +194,10 @@ def test_the_advice_counts_the_notes_below_a_total():
         ("g,y,p\nN,10,12\nN,25,24\nN,35,36\nS,40,43\nS,7,8\nS,47,51\n,82,87\n", "subtotals"),
         ("g,y,p\nN,10,12\nN,25,24\nN,35,36\nS,40,43\nS,7,8\nS,47,51\n", "subtotals"),
         ("y,p\n" + "3,4\n5,7\n" * 20 + "160,220\n160,220\n", "subtotals"),
-        ("g,y,p\nAll,82,87\n" + ROWS[6:], "row 2 .* sum of the rows below"),
-        ("y,p\n" + "3,4\n5,7\n" * 9 + "72,5.5\n", "sum of the rows above"),
+        ("g,y,p\nAll,82,87\n" + ROWS[6:], "row 2 .* sum of the others"),
+        ("y,p\n" + "3,4\n5,7\n" * 9 + "72,5.5\n", "sums up the rows above"),
+        ("g,y,p\nN,35,36\nN,10,12\nN,25,24\nS,47,51\nS,40,43\nS,7,8\n", "subtotals"),
+        ("y,p\n47,51\n10,12\n90,96\n25,24\n40,43\n43,45\n7,8\n8,9\n", "subtotals"),
     ],
 )
 def test_other_totals(text, message):
@@ -216,3 +249,21 @@ def test_a_model_predicts_from_a_file_as_it_learnt_from_one():
     save(frame.with_columns(y=pl.col("x") * pl.col("g").cast(int) + pl.col("x") % 3))
     predicted = rm.stepwise("a.csv", "y", ["x"], by="g").predict("a.csv")
     assert (predicted["predicted"] - predicted["y"]).abs().max() < 2
+
+
+def test_thousands_points_between_tabs_are_unclear():
+    with pytest.raises(ValueError, match="decimal=','"):
+        mae(save("y\tp\n1.182 €\t2.443 €\n950 €\t870 €\n"))
+
+
+def test_labels_that_resemble_notes_or_numbers():
+    text = "tag,band,answer\n#a,50-,Yes\n#b,55-,No\n#c,60-,Not sure\n"
+    assert rm.scan(save(text)).collect().write_csv() == text
+    assert rm.scan(save("tag,city\n#a,x\n#b,y\n")).collect().height == 2
+
+
+def test_files_may_spell_names_and_whole_keys_differently():
+    save("year,y,p\n2012,1,2\n")
+    save("P;Y;YEAR\n4;1;2012.0\n1;1;\n", "b.csv")
+    assert mae(".", by="year") == [("2012", 2, 0, 2), (None, 1, 0, 0)]
+    assert mae(rm.scan("."), by="year") == [(2012, 2, 0, 2), (None, 1, 0, 0)]

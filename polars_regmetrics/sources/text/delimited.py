@@ -13,7 +13,7 @@ from polars_regmetrics.sources.text.layout import Layout, decoded
 
 ROW = "row"
 _SPARE = "spare"
-_LINE_BYTES = 4096
+_LINE_BYTES = 16_384
 _MOST_CELLS_IN_A_BLOCK = 20_000_000
 
 
@@ -65,16 +65,16 @@ class Delimited(NamedTuple):
             return lines.gather(rows).str.contains(rf'^[\s\ufeff"{separator}]*$')
         return pl.Series([not "".join(row).strip() for row in self._rows(block)]).gather(rows)
 
-    def last_line(self) -> str:
+    def last_lines(self) -> list[str]:
         start = max(self.end - _LINE_BYTES, 0)
         text = self.content.read(start, self.end - start).decode(errors="replace")
-        return text.rstrip(self._padding).rpartition("\n")[2]
+        return [line.rstrip() for line in text.split("\n") if line.strip(self._padding)]
 
-    def footer_from_last_row(self) -> str:
-        """The option that leaves out the last row, and any lines below it."""
+    def footer_of(self, n_rows: int) -> str:
+        """The option that leaves out the last rows, and any lines below them."""
         below = self.content.read(self.end, self.content.size - self.end).decode(errors="replace")
         n_lines = sum(bool(line.strip(self._padding)) for line in below.split("\n"))
-        return self.options.spelt("footer", 1 + n_lines)
+        return self.options.spelt("footer", n_rows + n_lines)
 
     @property
     def _padding(self) -> str:

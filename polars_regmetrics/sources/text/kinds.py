@@ -25,7 +25,7 @@ def type_of(cells: pl.Series) -> type[pl.DataType]:
     cells = cells.filter(~numbers.is_missing(cells))
     if cells.is_empty():
         return pl.Null
-    if numbers.are_truths(cells):
+    if (is_truth := numbers.is_truth(cells)).all():
         return pl.Boolean
     if cells.str.contains(_CODE).any():
         return pl.String
@@ -34,7 +34,7 @@ def type_of(cells: pl.Series) -> type[pl.DataType]:
     values = numbers.parse(cells, ".")
     if values.has_nulls():
         values = values.fill_null(numbers.parse(cells, ","))
-    return pl.Float64 if values.count() > len(cells) / 2 else pl.String
+    return pl.Float64 if values.filter(~is_truth).count() > len(cells) / 2 else pl.String
 
 
 def date_forms(cells: pl.Series, given: str | None) -> list[str]:

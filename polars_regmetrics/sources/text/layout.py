@@ -20,7 +20,8 @@ _SEPARATORS = "\t;|,"
 _ROWS_SEEN = 30
 _MOST_NOTES = 10
 _TAIL_BYTES = 65_536
-_NOTE = re.compile(r"^[#*©(]|: ")
+_NOTE = re.compile(r"^[#*©(`]|: ")
+_QUOTED_WORDS = re.compile(r'"[^"]*"( "[^"]*")+\s*')
 _FIGURES = re.compile(r"[\d\s.,:/T+-]*")
 
 
@@ -120,14 +121,23 @@ def _by_shape(lines: list[str], separators: str, no_header: bool) -> tuple[int, 
         # Words are parted by spaces in any file.
         return sum(width > 1 for width in widths[separator]) / (2 if separator == " " else 1)
 
-    separator = max(separators, key=lines_fitted)
+    top = [line for line in lines if line.strip()][:2]
+    if any(all(mark in line for line in top) for mark in separators.strip(" ")):
+        separators = separators.strip(" ")
+    is_from_r = " " in separators and _QUOTED_WORDS.fullmatch(top[0])
+    separator = " " if is_from_r else max(separators, key=lines_fitted)
     own = widths[separator]
     usual = statistics.median_low([width for width in own if width > 1] or [1])
     if no_header:
         usual = min(usual, 2)
-    # R gives the column of row names no name.
-    tops = [i for i, w in enumerate(own) if w + (w > 1 and lines[i].startswith('"')) >= usual]
-    first, *others = tops or [0]
+
+    def is_header_from_r(i: int) -> bool:
+        return _has_row_names(lines[i:], _cells(lines[i], separator), separator, Wanted())
+
+    tops = (
+        i for i, w in enumerate(own) if w >= usual or (0 < w == usual - 1 and is_header_from_r(i))
+    )
+    first, *others = [*itertools.islice(tops, 2)] or [0]
     # A title as wide as the table has an empty line below it, and then a line without figures.
     if not no_header and others[:1] == [first + 2] and not own[first + 1]:
         first = first if any(map(_is_figure, _cells(lines[others[0]], separator))) else others[0]
@@ -153,18 +163,17 @@ def _by_names(
 
 
 def _has_row_names(lines: list[str], header: list[str], separator: str, wanted: Wanted) -> bool:
-    """R quotes the header and a distinct name before each row, which has no name in the header."""
+    """R puts a distinct name before each row, which has no name in the header."""
     lines = [line for line in lines if line.strip()]
-    rows = [_cells(line, separator) for line in lines[1:]]
-    if not all(line.startswith('"') for line in lines) or {*map(len, rows)} != {len(header) + 1}:
+    rows = [_cells(line, separator) for line in itertools.takewhile(lines[0].__ne__, lines[1:])]
+    if {*map(len, rows)} != {len(header) + 1} or len({row[0] for row in rows}) < len(rows):
         return False
-    if len({row[0] for row in rows}) < len(rows):
-        return False
-    if any(row[-1] for row in rows):
-        return True
+    is_quoted = all(line.startswith('"') for line in lines)
+    if any(row[-1] for row in rows):  # an unquoted comma or space may be part of a cell
+        return is_quoted or separator not in ", "
     # The surplus cell may instead be the nothing after a separator that ends each row.
     is_numbered = all(row[0] == str(number) for number, row in enumerate(rows, 1))
-    return is_numbered and not wanted.found_in(header[-1:])
+    return is_quoted and is_numbered and not wanted.found_in(header[-1:])
 
 
 def _count_notes(lines: list[str], filled: list[int], layout: Layout) -> int:
@@ -177,7 +186,7 @@ def _count_notes(lines: list[str], filled: list[int], layout: Layout) -> int:
 
     below = list(itertools.takewhile(lambda i: is_prose(lines[i]), reversed(filled)))[::-1]
     rows = filled[: len(filled) - len(below)]
-    if len(layout.header) < 2 or len(below) > _MOST_NOTES:
+    if not rows or len(layout.header) < 2 or len(below) > _MOST_NOTES:
         return 0
     keys = [lines[i].lstrip('" ') for i in rows] if below else []
     for place, i in enumerate(below):

@@ -9,10 +9,10 @@ _MISSING = r"(?i)^\s*(|na|#?n/a|<na>|null|none|\\n|\?|\.[a-z_]?)\s*$"
 _TRUTHS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 _CURRENCY = r"[a-z]{0,2}\p{Sc}|usd|eur|gbp|chf|jpy|cny|inr|cad|aud|sek|nok|dkk|pln|czk|kr|zł|kč"
 # Accountants put a loss in brackets, and some of their programs put the minus last.
-_NEGATIVE = r"^\((.*)\)$|^(.*\d)-$"
+_NEGATIVE = r"^\((.*)\)$|^(.*[.,]\d+)-$"
 _THOUSANDS = {".": ",", ",": "."}
 _POINT_FOR_SURE = r"^-?\d*\.(\d\d?|\d{4,})$"
-_SPACES = [" ", "\u00a0", "\u202f", "\u2009", "'", "’"]
+_SPACES = [" ", "'", "’"]
 
 
 def parse(cells: pl.Series, decimal: str) -> pl.Series:
@@ -29,8 +29,8 @@ def is_missing(cells: pl.Series) -> pl.Series:
     return cells.str.contains(_MISSING).fill_null(True)
 
 
-def are_truths(cells: pl.Series) -> bool:
-    return cells.str.strip_chars().str.to_lowercase().is_in(list(_TRUTHS)).all()
+def is_truth(cells: pl.Series) -> pl.Series:
+    return cells.str.strip_chars().str.to_lowercase().is_in(list(_TRUTHS))
 
 
 def marks_shown(cells: pl.Series) -> dict[str, pl.Series]:
@@ -64,7 +64,13 @@ def _grouped(cells: pl.Series, decimal: str) -> pl.Series:
 
 
 def _decorated(cells: pl.Series, decimal: str) -> pl.Series:
-    text = cells.str.strip_chars().str.to_lowercase()
+    # NFKC gives one kind of space and of digit, but would also turn 10² into 102.
+    text = (
+        cells.set(cells.str.contains(r"\p{No}"), None)
+        .str.normalize("NFKC")
+        .str.strip_chars()
+        .str.to_lowercase()
+    )
     text = text.str.replace_many(["−", "∞", STORED_POINT], ["-", "inf", decimal])
     text = text.str.replace(r"^\p{Sc}\s*-$|^-\s+\p{Sc}$", "0")  # the accounting format's zero
     text = text.str.replace(rf"^([(+-]?)\s*(?:{_CURRENCY})\s*|\s*(?:{_CURRENCY})(\)?)$", "${1}${2}")

@@ -101,7 +101,11 @@ class _Reader:
                 " which is past the limit; save it as JSON Lines"
             )
         text = self._decoded(self._content.read(0, self._content.size))
-        return _records_in(self._parsed(text, 1), self._content.name) if text.strip() else []
+        return (
+            _records_in(self._parsed(text, 1), self._content.name, self._wanted)
+            if text.strip()
+            else []
+        )
 
     def _decoded(self, block: bytes) -> str:
         return decoded(block, self._content.name, self._options)
@@ -160,7 +164,7 @@ def _schema(fields: list[Field]) -> dict[str, Any]:
     return {key: pl.Struct(_schema(inner)) if inner else pl.String for key, inner in nested.items()}
 
 
-def _records_in(document: Any, name: str) -> list[Any]:
+def _records_in(document: Any, name: str, wanted: Wanted) -> list[Any]:
     """A list of records, bare or under a key, or columns in the ways that pandas writes them."""
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
@@ -176,7 +180,8 @@ def _records_in(document: Any, name: str) -> list[Any]:
         return [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
     if not document or not all(isinstance(value, dict) for value in document.values()):
         return [document]
-    if all(key.isdigit() for key in document):
+    first = next(iter(document.values()))
+    if all(map(str.isdigit, document)) or wanted.found_in(first) > wanted.found_in(document):
         return list(document.values())
     index = dict.fromkeys(label for column in document.values() for label in column)
     return [{key: column.get(label) for key, column in document.items()} for label in index]

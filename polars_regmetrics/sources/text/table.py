@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import polars as pl
 
+from polars_regmetrics.columns import column_named
 from polars_regmetrics.sources.batches import scan_batches
 from polars_regmetrics.sources.text import dates, kinds, numbers
 from polars_regmetrics.sources.text.delimited import ROW, Delimited, Plain, RowError
@@ -17,6 +18,7 @@ from polars_regmetrics.sources.wanted import Wanted
 
 T = TypeVar("T")
 
+_POINTED = r"^\s*(-?\d+)\.0\s*$"
 _SAMPLE_ROWS = 2000
 _CELLS_FOR_MARKS = 200
 _BLOCKS_AHEAD = min(pl.thread_pool_size() + 1, 8)
@@ -28,7 +30,7 @@ class TextTable:
     Inside, a column is named by its place in the file.
     """
 
-    def __init__(self, text: Delimited, wanted: Wanted) -> None:
+    def __init__(self, text: Delimited, wanted: Wanted, *, is_one_of_many: bool) -> None:
         self._text, self._options, self._file = text, text.options, text.content.name
         self._places = wanted.places(text.layout.header, self._file)
         self._names = {place: name for name, place in self._places.items()}
@@ -38,12 +40,20 @@ class TextTable:
         self._forms: dict[int, list[str]] = {}
         self._types = self._settle_types({self._places[name] for name in wanted.labels})
         self._numbers = [place for place, dtype in self._types.items() if dtype.is_numeric()]
+        # pandas writes the key 7 as 7.0 in any file that also has a missing key.
+        texts = [place for place, dtype in self._types.items() if dtype == pl.String]
+        self._pointed = [
+            p for p in texts if is_one_of_many and self._sample[str(p)].str.contains(_POINTED).all()
+        ]
         self._decimal = self._options.decimal or self._mark_in(self._sample, _CELLS_FOR_MARKS)[0]
         self._plain = {p: plain for p in self._numbers if (plain := self._as_plain(p))}
 
     def scan(self) -> pl.LazyFrame:
         schema = pl.Schema({name: self._types[place] for name, place in self._places.items()})
-        return scan_batches(schema, self._batches, is_file=True)
+        return scan_batches(schema, self._batches, is_file=True).with_columns(
+            column_named(self._names[place]).str.replace(_POINTED, "${1}")
+            for place in self._pointed
+        )
 
     def _batches(self, names: list[str]) -> Iterator[pl.DataFrame]:
         # Every query reads some numbers, which tell a total or a repeated header from a row.
@@ -137,8 +147,10 @@ class TextTable:
         if len(shown["."]) or len(shown[","]):
             return max(".,", key=lambda mark: len(shown[mark])), None
         unclear = shown["either"]
-        # A point is taken for the decimal mark, except between semicolons.
-        if self._text.layout.separator != ";":
+        # A point is taken for the decimal mark, except between semicolons, or beside a whole 950.
+        separator = self._text.layout.separator
+        has_hundreds = any(column.str.contains(r"^\D*[1-9]\d\d\D*$").any() for column in columns)
+        if separator == "," or (separator != ";" and not has_hundreds):
             unclear = unclear.filter(unclear.str.contains(","))
         return None, unclear[0] if len(unclear) else None
 
@@ -241,11 +253,12 @@ class TextTable:
             return fault + f"number with the decimal mark {self._decimal!r} of the other cells"
         else:
             fault += "number"
-        advice = (
-            "" if place in self._given else f"for a column of labels use {spelt('text', name)}; "
-        )
-        footer = self._text.footer_from_last_row()
-        return f"{fault}; {advice}a last row that is no data is left out by {footer}"
+        if place not in self._given:
+            fault += f"; for a column of labels use {spelt('text', name)}"
+        last = self._text.last_lines()[-1:]
+        if last and cell[0] in last[0]:
+            fault += f"; if that is the last row and no data, use {self._text.footer_of(1)}"
+        return fault
 
 
 def _in_threads(work: Callable[[bytes], T], blocks: Iterator[bytes], ahead: int) -> Iterator[T]:

@@ -1,20 +1,24 @@
-"""Rows that are the sum of other rows, known by their arithmetic."""
+"""Rows that sum up other rows, known by their arithmetic."""
 
 import re
 from collections.abc import Sequence
+from typing import TypeAlias, cast
 
 import polars as pl
 
 from polars_regmetrics.sources.text.delimited import ROW, Delimited
 from polars_regmetrics.sources.text.numbers import STORED_POINT
 
-# A total may have been rounded, or computed before its parts were.
-_TOLERANCE = 0.002
-_TOLERANCE_WITH_LABEL = 0.02
+Row: TypeAlias = Sequence[float]
+"""A row's number in the file, and then its values."""
+
+# A total may have been rounded. The less else speaks for one, the more exact it must be.
+_WITH_A_LABEL, _AT_AN_END, _ANYWHERE = 0.02, 0.002, 0.0001
 # Small whole numbers add up by chance, as 1, 2, 3 do.
 _LEAST_WHOLE_TOTAL = 20
-_ROWS_FOR_TWO_COLUMNS, _ROWS_FOR_ONE_COLUMN, _ROWS_FOR_SUBTOTALS = 3, 8, 20
-_LABEL = re.compile(r"\b((sub)?totals?|sum|summe|gesamt|average|mean)\b", re.IGNORECASE)
+_ROWS_FOR_TWO_COLUMNS, _ROWS_FOR_ONE_COLUMN = 3, 8
+_LAST_ROWS = 3
+_LABEL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|average|mean)\W*", re.IGNORECASE)
 
 
 class Totals:
@@ -25,86 +29,98 @@ class Totals:
         self._sums = [0.0] * len(columns)
         self._n_rows = 0
         self._head = pl.DataFrame()
-        self._tail: list[tuple[float, ...]] = []
+        self._tail: list[Row] = []
+        self._largest: list[Row] = []
 
     def add(self, rows: pl.DataFrame) -> None:
-        rows = pl.DataFrame([rows[name] for name in (ROW, *self._columns)])
+        columns = [rows[name].cast(pl.Float64).fill_null(0) for name in self._columns]
+        rows = pl.DataFrame([rows[ROW], *columns])
         if self._head.is_empty():
-            self._head = rows.cast(dict.fromkeys(self._columns, pl.Float64)).fill_null(0)
-            if len(subtotals := self._subtotals()) > 1:
-                raise self._has_subtotals(f"as in rows {subtotals[0]:,} and {subtotals[1]:,}")
-        self._sums = [
-            t + float(rows[c].sum()) for t, c in zip(self._sums, self._columns, strict=True)
-        ]
+            self._head = rows
+            for found in map(_subtotals, (rows, rows.reverse())):
+                if len(found) > 1:
+                    raise self._has_subtotals(f"as in rows {found[0]:,} and {found[1]:,}")
+        self._sums = [t + float(c.sum()) for t, c in zip(self._sums, columns, strict=True)]
         self._n_rows += rows.height
-        self._tail = [*self._tail, *rows.tail(2).rows()][-2:]
+        self._tail = [*self._tail, *rows.tail(_LAST_ROWS + 1).rows()][-_LAST_ROWS - 1 :]
+        if (place := columns[0].arg_max()) is not None:
+            self._largest.append(rows.row(place))
 
     def check(self) -> None:
-        """A label such as Total proves nothing, but with one fewer rows rule out chance."""
         if self._n_rows < 3:
             return
-        before, last = ([value or 0 for value in row] for row in self._tail)
-        first, second = self._head.head(2).rows() if len(self._head) > 1 else (last, before)
-        last_line = self._text.last_line()
-        is_labelled = bool(_LABEL.search(last_line))
-        can_have_subtotals = is_labelled or self._n_rows >= _ROWS_FOR_SUBTOTALS
-        if self._sums_up(last, before, 1, is_labelled):
-            what = "sum"
-        elif is_labelled and self._sums_up(last, before, self._n_rows - 1, is_labelled):
-            what = "mean"
-        elif can_have_subtotals and any(
-            self._sums_up(last, before, n, is_labelled) for n in (2, 3)
-        ):
-            raise self._has_subtotals(f"and a grand total in row {last[0]:,}")
-        elif self._sums_up(first, second, 1, is_labelled=False):
-            raise self._refusal(f"row {first[0]:,} of {self._file} is the sum of the rows below")
-        else:
-            return
-        shown = last_line.replace(STORED_POINT, ".")[:60]
-        raise self._refusal(
-            f"row {last[0]:,} of {self._file}, {shown!r}, is the {what} of the rows above",
-            f"leave it out with {self._text.footer_from_last_row()}",
-        )
+        largest = max(self._largest, key=lambda row: row[1], default=self._tail[-1])
+        others = _less(self._sums, largest)
+        self._check_last_rows()
+        if self._is_sum(largest, others, _ANYWHERE, self._nearest(largest), at_end=False):
+            raise self._refusal(f"row {largest[0]:,} of {self._file} is the sum of the others")
+        if self._n_rows >= _ROWS_FOR_ONE_COLUMN:
+            for levels in (2, 3):  # each level of subtotals counts every row once more
+                sums = [total / levels for total in others]
+                if self._is_sum(largest, sums, _ANYWHERE, None, at_end=False):
+                    raise self._has_subtotals(f"and a grand total in row {largest[0]:,}")
 
-    def _sums_up(
-        self, row: Sequence[float], neighbour: Sequence[float], times: int, is_labelled: bool
+    def _check_last_rows(self) -> None:
+        """A total may have a mean or a count below it, so the highest such row counts."""
+        above, refusal = self._sums, None
+        lines = self._text.last_lines()
+        for back, line in zip(range(1, len(self._tail)), reversed(lines), strict=False):
+            row, n_above = self._tail[-back], self._n_rows - back
+            above = _less(above, row)
+            means = [total / n_above for total in above]
+            cells = [cell.strip(' "') for cell in line.split(self._text.layout.separator)[:2]]
+            label = next(filter(None, map(_LABEL.fullmatch, cells)), None)
+            if label and n_above > 1:
+                # A label proves nothing, unless it is such as no segment has. It rules out chance.
+                needed = min(2, sum(value != 0 for value in row[1:])) or 1
+                fits = (
+                    len(_matches(row, sums, _WITH_A_LABEL)) >= needed for sums in (above, means)
+                )
+                is_summary = bool(label[1]) or any(fits)
+            else:
+                is_summary = self._is_sum(
+                    row, above, _AT_AN_END, self._tail[-back - 1], at_end=True
+                )
+                is_summary = is_summary or self._is_mean(row, means, n_above)
+            if is_summary:
+                shown = line.replace(STORED_POINT, ".")[:60]
+                refusal = self._refusal(
+                    f"row {row[0]:,} of {self._file}, {shown!r}, sums up the rows above",
+                    f"delete any subtotals, and leave it out with {self._text.footer_of(back)}",
+                )
+        if refusal:
+            raise refusal
+
+    def _is_sum(
+        self, row: Row, sums: Sequence[float], tolerance: float, near: Row | None, *, at_end: bool
     ) -> bool:
-        """Whether the other rows add up to a multiple of this one, and not by chance."""
-        tolerance = _TOLERANCE_WITH_LABEL if is_labelled else _TOLERANCE
-        n_parts = []
-        for name, total, value, near in zip(
-            self._columns, self._sums, row[1:], neighbour[1:], strict=True
-        ):
-            # In a series that doubles, every row is the sum of those before it.
-            is_telling = _is_telling(value) and not _agree(value, 2 * near)
-            if _agree(times * value, total - value, tolerance) and (is_labelled or is_telling):
-                n_parts.append(max(int((self._head[name] != 0).sum()) - 1, 0))
-        if is_labelled:
-            return len(n_parts) >= min(2, sum(value != 0 for value in row[1:])) > 0
-        return sum(n >= _ROWS_FOR_TWO_COLUMNS for n in n_parts) > 1 or (
-            times == 1 and any(n >= _ROWS_FOR_ONE_COLUMN for n in n_parts)
-        )
+        """At the end, one column may show it. In a series that doubles, each row is a sum."""
+        parts = self._head.filter(pl.col(ROW) < row[0] if at_end else pl.col(ROW) != row[0])
+        n_parts = [
+            int((parts[self._columns[i]] != 0).sum())
+            for i in _matches(row, sums, tolerance)
+            if _is_telling(row[i + 1]) and not (near and _agree(row[i + 1], 2 * near[i + 1]))
+        ]
+        in_two = sum(n >= _ROWS_FOR_TWO_COLUMNS for n in n_parts) > 1
+        return in_two or (at_end and any(n >= _ROWS_FOR_ONE_COLUMN for n in n_parts))
 
-    def _subtotals(self) -> list[int]:
-        """The first rows that, in two columns, are the sum of the rows since the last such row."""
-        values = pl.col(self._columns)
-        is_sum = (values.cum_sum() - 2 * values).abs() < _TOLERANCE * values.abs()
-        if not self._head.select((pl.sum_horizontal(is_sum) > 1).any()).item():
-            return []
-        found, sums, start = [], [0.0] * len(self._columns), 0
-        rows = self._head.rows()
-        for place, (number, *row) in enumerate(rows):
-            matches = [i for i, value in enumerate(row) if _agree(value, sums[i])]
-            if len(matches) < 2:
-                sums = [total + value for total, value in zip(sums, row, strict=True)]
-                continue
-            # Steps such as 10, 20, 30 add up by their nature, and so do repeated rows.
-            opening = rows[start][1:]
-            is_steady = any(all(_agree(row[i], n * opening[i]) for i in matches) for n in (1, 2, 3))
-            if not is_steady and all(_is_telling(row[i]) for i in matches):
-                found.append(number)
-            sums, start = [0.0] * len(sums), place + 1
-        return found
+    def _is_mean(self, row: Row, means: Sequence[float], n_above: int) -> bool:
+        """Any row is near the mean, so it must be nearly exact and unlike every row above."""
+        if n_above <= _ROWS_FOR_TWO_COLUMNS or self._head.height < 2:
+            return False
+        above = self._head.filter(pl.col(ROW) < row[0])
+        columns = [(above[self._columns[i]], i) for i in _matches(row, means, _AT_AN_END)]
+        n_exact = sum(
+            row[i + 1] not in column
+            and abs(row[i + 1] - means[i]) < cast(float, column.std()) / 1000
+            for column, i in columns
+        )
+        return n_exact > 1
+
+    def _nearest(self, row: Row) -> Row | None:
+        """The largest of the first rows that is not this one."""
+        others = self._head.filter(pl.col(ROW) != row[0]).top_k(1, by=self._columns[0])
+        return others.row(0) if others.height else None
 
     def _has_subtotals(self, where: str) -> ValueError:
         return self._refusal(f"{self._file} has subtotals, {where}", "delete all such rows")
@@ -114,7 +130,37 @@ class Totals:
         return ValueError(f"{finding}; {advice}, or score every row with {keep}")
 
 
-def _agree(value: float, total: float, tolerance: float = _TOLERANCE) -> bool:
+def _subtotals(rows: pl.DataFrame) -> list[float]:
+    """The rows that, in two columns, are the sum of the rows since the last such row."""
+    values = pl.exclude(ROW)
+    is_sum = (values.cum_sum() - 2 * values).abs() < _AT_AN_END * values.abs()
+    if not rows.select((pl.sum_horizontal(is_sum) > 1).any()).item():
+        return []
+    found: list[float] = []
+    group: list[Row] = []
+    sums = [0.0] * (rows.width - 1)
+    for row in rows.rows():
+        if len(matches := _matches(row, sums, _AT_AN_END)) < 2:
+            group.append(row)
+            sums = [total + value for total, value in zip(sums, row[1:], strict=True)]
+            continue
+        # Steps such as 10, 20, 30 add up by their nature, and so do repeated rows.
+        ratios = {round(row[i + 1] / (part[i + 1] or 1), 2) for i in matches for part in group[:3]}
+        if not ratios <= {1, 1.5, 2, 3} and all(_is_telling(row[i + 1]) for i in matches):
+            found.append(row[0])
+        group, sums = [], [0.0] * len(sums)
+    return sorted(found)
+
+
+def _less(sums: Sequence[float], row: Row) -> list[float]:
+    return [total - value for total, value in zip(sums, row[1:], strict=True)]
+
+
+def _matches(row: Row, sums: Sequence[float], tolerance: float) -> list[int]:
+    return [i for i, total in enumerate(sums) if _agree(row[i + 1], total, tolerance)]
+
+
+def _agree(value: float, total: float, tolerance: float = _AT_AN_END) -> bool:
     return abs(value - total) < tolerance * abs(value)
 
 

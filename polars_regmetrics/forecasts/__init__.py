@@ -1,0 +1,1 @@
+"""From the frames of a backtest to what the tables take."""

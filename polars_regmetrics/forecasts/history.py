@@ -1,0 +1,162 @@
+"""The errors that the seasonal naive forecast makes in training data."""
+
+import datetime
+import re
+from collections.abc import Sequence
+
+import polars as pl
+
+from polars_regmetrics.checks import check_whole
+from polars_regmetrics.columns import IntoColumn, column_named
+from polars_regmetrics.engine.inputs import Inputs
+from polars_regmetrics.sources import Data
+
+_Y, _TIME, _ERROR = map(pl.col, ("y", "time", "error"))
+_DURATION = re.compile(r"([1-9]\d*(ns|us|ms|s|mo|m|h|d|w|q|y))+")
+_STEPS = re.compile(r"[1-9]\d*i")
+
+
+class History:
+    """The training rows of the series in the forecasts, whose schema is `forecasts`."""
+
+    def __init__(
+        self,
+        train: Data,
+        actual: IntoColumn,
+        series: Sequence[str],
+        time: str,
+        season: int | str | datetime.timedelta,
+        forecasts: pl.Schema,
+    ) -> None:
+        inputs = Inputs(train, series, [actual], either=[time])
+        y = inputs.number(inputs.one(actual, "actual"), "actual")
+        moment = inputs.one(time, "time")
+        self.time_type = inputs.dtype(moment.source)
+        self._season = _checked_season(season, self.time_type, moment.name)
+        self._series = dict(zip(inputs.keys, series, strict=True))
+        self._types = {
+            key: _common_type(inputs.schema[name], forecasts[name])
+            for key, name in self._series.items()
+        }
+        columns = {"y": y, "time": inputs.select(moment.source, "time")}
+        keys = [pl.col(key).cast(dtype) for key, dtype in self._types.items()]
+        self._keys = list(self._types) or ["key"]
+        self._rows = inputs.frame(reread=True).with_columns(*keys, key=0, **columns)
+        self._rows = self._rows.select(*self._keys, *columns)
+
+    def keys_of_forecasts(self) -> dict[str, pl.Expr]:
+        keys = {
+            key: column_named(name).cast(self._types[key]) for key, name in self._series.items()
+        }
+        return keys or {"key": pl.lit(0)}
+
+    def scales(self) -> pl.DataFrame:
+        """Rows are mostly in order, so they are sorted only if the result shows otherwise."""
+        scales = {"mae_scale": _ERROR.abs().mean(), "rmse_scale": (_ERROR * _ERROR).mean().sqrt()}
+        if isinstance(self._season, int):
+            found = self._per_series(self._with_errors(self._rows), **scales)
+            if found["is ordered"].all():
+                return found
+        return self._with_errors(self._ordered()).group_by(self._keys).agg(**scales).collect()
+
+    def scales_up_to(self, cutoffs: pl.LazyFrame) -> pl.DataFrame:
+        """The scales for these keys and times, from the rows up to each time."""
+        # An as-of join pairs no null keys, so each series gets a number.
+        numbers = cutoffs.select(self._keys).unique().with_row_index("series").collect().lazy()
+        errors = self._with_errors(self._ordered()).drop_nulls("error")
+        errors, cutoffs = (
+            rows.join(numbers, self._keys, nulls_equal=True, maintain_order="left")
+            for rows in (errors, cutoffs.drop_nulls("time").sort("time"))
+        )
+        running = errors.select("series", "time", size=_ERROR.abs(), square=_ERROR * _ERROR, n=1.0)
+        running = running.with_columns(pl.col("size", "square", "n").cum_sum().over("series"))
+        found = cutoffs.join_asof(running, on="time", by="series", check_sortedness=False)
+        size, square, n = map(pl.col, ("size", "square", "n"))
+        return found.with_columns(mae_scale=size / n, rmse_scale=(square / n).sqrt()).collect()
+
+    def _ordered(self) -> pl.LazyFrame:
+        """Each series' rows together, and in order of time."""
+        if self._per_series(self._rows)["is ordered"].all():
+            return self._rows
+        rows = self._rows.sort(*self._keys, "time").collect()
+        if rows["time"].has_nulls():
+            raise ValueError("train has a row without a time; drop it, or fill it in")
+        if len(twice := rows.filter(self._follows(1), _TIME.shift() == _TIME)):
+            *labels, _, time = twice.row(0)
+            series = "".join(
+                f"{n}={v} and " for n, v in zip(self._series.values(), labels, strict=False)
+            )
+            raise ValueError(
+                f"train has several rows for {series}the time {time}; add what tells them apart"
+                " to series, or keep one of them"
+            )
+        return rows.lazy()
+
+    def _per_series(self, rows: pl.LazyFrame, **columns: pl.Expr) -> pl.DataFrame:
+        """In order, just one row of a series comes after no earlier row of it."""
+        is_next = (self._follows(1) & (_TIME.shift() < _TIME)).fill_null(False)
+        rows = rows.with_columns(starts=(~is_next).cast(pl.Int8) + _TIME.is_null())
+        is_ordered = (pl.col("starts").sum() == 1).alias("is ordered")
+        return rows.group_by(self._keys).agg(is_ordered, **columns).collect()
+
+    def _follows(self, n_rows: int) -> pl.Expr:
+        """Whether the row so far above is of the same series."""
+        return pl.all_horizontal(
+            pl.col(key).eq_missing(pl.col(key).shift(n_rows)) for key in self._keys
+        )
+
+    def _with_errors(self, rows: pl.LazyFrame) -> pl.LazyFrame:
+        season = self._season
+        if isinstance(season, int):
+            return rows.with_columns(
+                error=pl.when(self._follows(season)).then(_Y - _Y.shift(season))
+            )
+        on = [*self._keys, "earlier"]
+        before = rows.select(*self._keys, earlier="time", before="y")
+        paired = rows.with_columns(
+            earlier=_one_season_before(season).cast(self.time_type, strict=False)
+        ).join(before, on, nulls_equal=True, maintain_order="left")
+        return paired.with_columns(error=_Y - pl.col("before"))
+
+
+def _one_season_before(season: str) -> pl.Expr:
+    if _STEPS.fullmatch(season):
+        return _TIME.cast(pl.Int64) - int(season[:-1])
+    earlier = _TIME.dt.offset_by(f"-{season}")
+    if not season.endswith(("mo", "q", "y")):
+        return earlier
+    # A month before the 28th of February is the 31st of January, if all times end a month.
+    are_month_ends = (_TIME.dt.month_end() == _TIME).all()
+    return pl.when(are_month_ends).then(earlier.dt.month_end()).otherwise(earlier)
+
+
+def _checked_season(
+    season: int | str | datetime.timedelta, dtype: pl.DataType, name: str
+) -> int | str:
+    is_calendar = dtype in (pl.Date, pl.Datetime)
+    if not (is_calendar or dtype.is_numeric() or dtype == pl.Enum):
+        raise TypeError(f"time column {name!r} is {dtype}; convert it to dates, times or numbers")
+    if isinstance(season, datetime.timedelta):
+        day, tick = datetime.timedelta(days=1), datetime.timedelta(microseconds=1)
+        season = f"{season // tick}us" if season % day else f"{season.days}d"
+    if not isinstance(season, str):
+        check_whole("season", season, 1)
+        return int(season)
+    if not (
+        _DURATION.fullmatch(season)
+        if is_calendar
+        else dtype.is_integer() and _STEPS.fullmatch(season)
+    ):
+        like = "'1w' or '1y'" if is_calendar else "'7i' for whole numbers"
+        raise ValueError(
+            f"season must be a number of rows, or a duration like {like}, not {season!r}"
+        )
+    return season
+
+
+def _common_type(a: pl.DataType, b: pl.DataType) -> pl.DataType:
+    if a == b:
+        return a
+    if a.is_numeric() and b.is_numeric():
+        return pl.Int128() if a.is_integer() and b.is_integer() else pl.Float64()
+    return pl.String()

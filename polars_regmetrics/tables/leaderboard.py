@@ -1,0 +1,130 @@
+"""Models ranked over many series."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from polars_regmetrics.columns import IntoColumn, as_list
+from polars_regmetrics.engine.delivery import lazy_in_lazy_out
+from polars_regmetrics.engine.frames import MODEL
+from polars_regmetrics.engine.inputs import IntoKeys
+from polars_regmetrics.engine.labels import output
+from polars_regmetrics.engine.request import IntoModels, models_in
+from polars_regmetrics.engine.scoring import Scoring
+from polars_regmetrics.formula.metric_set import IntoMetric
+from polars_regmetrics.formula.prediction import IntoPrediction, to_prediction
+from polars_regmetrics.sources import Data
+from polars_regmetrics.tables.series import split_keys
+
+# One series with a perfect score would otherwise decide a geometric mean alone.
+_LARGEST_RATIO = 100
+_VALUE, _LOSS, _RANK = map(pl.col, ("value", "loss", "rank"))
+
+
+@lazy_in_lazy_out
+def leaderboard(
+    data: Data,
+    actual: IntoColumn,
+    predicted: IntoModels,
+    *,
+    over: IntoKeys,
+    by: IntoKeys = None,
+    metric: IntoMetric = "mae",
+    baseline: IntoPrediction | None = None,
+    weight: IntoColumn | None = None,
+) -> pl.LazyFrame:
+    """Rank models by their scores on each series.
+
+    The table has a row per segment and model, the best mean score first. All models are scored on
+    the same rows of the same `n_series` series; `n_undefined` more had no value for some model.
+
+    - `value` is the mean score, and `mean_rank` the mean place, where tied models share theirs.
+    - `win_rate` is the share of its duels with other models that a model wins; ties count half.
+    - `best_in` is the number of series in which it alone is best.
+    - `skill` is 1 − the geometric mean of its loss over the baseline's. Each series' ratio is kept
+      between 1/100 and 100.
+
+    Parameters
+    ----------
+    data, actual, predicted, by, weight
+        As in `evaluate`.
+    over
+        The keys that tell the series apart.
+    metric
+        One metric with a direction. A model whose score is NaN comes last in that series.
+    baseline
+        The name of one of the models, or a further one.
+
+    Examples
+    --------
+    >>> table = rm.leaderboard(flights, "air_time", "boosted", over="carrier", baseline="linear")
+    >>> table.select("model", "value", "win_rate", "best_in", "skill")
+    OUT
+    """
+    models, place = _with_baseline(predicted, baseline)
+    keys: Any = [*as_list(by), *as_list(over)]
+    scoring = Scoring(data, actual, models, keys, {"value": metric}, weight, None, "common")
+    chosen = scoring.metrics["value"]
+    if chosen.direction is None:
+        raise ValueError(f"{chosen.name} has no direction, so it cannot rank models")
+    labels, series = split_keys(scoring, over, "over")
+    labels = labels._replace(several=True)
+    n_models, within = len(labels.models), [*labels.keys, *series]
+    if n_models < 2:
+        raise ValueError("a leaderboard needs two or more models, the baseline included")
+    value = output(2)
+
+    scores = scoring.measure(will_merge=False).values().with_columns(value=value)
+    is_ranked = _VALUE.is_not_null().all().over(within)
+    scores = scores.with_columns(value=pl.when(is_ranked).then(_VALUE))
+    scores = scores.with_columns(loss=chosen.loss(_VALUE)).with_columns(
+        rank=_LOSS.rank().over(within)
+    )
+    columns = {
+        "n_series": _VALUE.count().cast(pl.Int64),
+        "n_undefined": _VALUE.null_count().cast(pl.Int64),
+        "value": _VALUE.mean(),
+        "mean_rank": _RANK.mean(),
+        "win_rate": (n_models - _RANK.mean()) / (n_models - 1),
+        "best_in": (_RANK == 1).sum().cast(pl.Int64),
+    }
+    if baseline is not None:
+        number = labels.models.index(place) if isinstance(place, str) else n_models - 1
+        reference = pl.when(pl.col(MODEL) == number).then(_LOSS).nan_max().over(within)
+        scores = scores.with_columns(ratio=_ratio(_LOSS, reference))
+        columns["skill"] = 1 - pl.col("ratio").log().mean().exp()
+    scoring.request.check_output(["model"] * (not scoring.request.labels.several) + [*columns])
+    table = scores.group_by(*labels.keys, MODEL).agg(**columns, loss=_LOSS.mean())
+    table = table.sort(*labels.keys, "loss", "mean_rank", MODEL, nulls_last=True)
+    return table.select(*labels.columns(), *columns)
+
+
+def _with_baseline(
+    predicted: IntoModels, baseline: IntoPrediction | None
+) -> tuple[IntoModels, str | None]:
+    """All the models, and the baseline's name among them. Without a name, it is the last."""
+    if baseline is None:
+        return predicted, None
+    if isinstance(predicted, Mapping):
+        name = baseline if isinstance(baseline, str) else "baseline"
+        if name in predicted and not isinstance(baseline, str):
+            raise ValueError("a model is named 'baseline'; pass baseline='baseline' to use it")
+        return {**predicted, name: predicted.get(name, baseline)}, name
+    if isinstance(predicted, pl.selectors.Selector) and isinstance(baseline, str):
+        predicted -= pl.selectors.by_name(baseline, require_all=False)
+    models = models_in(predicted)
+    first_columns = [model.columns()[0] for model in models]
+    if isinstance(baseline, str) and any(
+        isinstance(c, str) and c == baseline for c in first_columns
+    ):
+        return models, baseline
+    return [*models, to_prediction(baseline)], None
+
+
+def _ratio(loss: pl.Expr, reference: pl.Expr) -> pl.Expr:
+    """Equal losses give 1, be they 0 or infinite. A negative one, as of AIC, has no ratio."""
+    ratio = (loss / reference).clip(1 / _LARGEST_RATIO, _LARGEST_RATIO)
+    is_undefined = (loss < 0) | (reference < 0) | loss.is_nan()
+    return pl.when(is_undefined).then(math.nan).when(loss == reference).then(1.0).otherwise(ratio)
