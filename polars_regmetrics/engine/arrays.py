@@ -12,7 +12,7 @@ from polars_regmetrics.engine.plan import Plan, Subject
 from polars_regmetrics.expressions.build import aggregate
 from polars_regmetrics.formula.distributions import Ensemble
 from polars_regmetrics.formula.metric import Metric
-from polars_regmetrics.formula.prediction import Part, Prediction
+from polars_regmetrics.formula.prediction import Part, Prediction, as_float
 from polars_regmetrics.formula.recipe import Recipe
 from polars_regmetrics.formula.sample import Reduction
 
@@ -53,7 +53,7 @@ def score_arrays(
 def _of_parts(
     metric: Metric[...], actual: Any, prediction: Prediction, weight: Any, arrays: Mapping[str, Any]
 ) -> float | None:
-    """The arrays as a frame, on which the metric's expression runs."""
+    """The arrays become a frame, from which the prediction derives its parts."""
     columns = [_one_column(array, name) for name, array in arrays.items()]
 
     def add(value: Any, role: str = "a part of the prediction") -> Any:
@@ -69,8 +69,10 @@ def _of_parts(
         return name
 
     y, w = add(actual, "actual"), None if weight is None else add(weight, _WEIGHT)
-    value = metric(y, prediction.with_columns(add), weight=w)
-    found = pl.LazyFrame(columns).select(value).collect().item()
+    recipe, y = metric.recipe, as_float(y)
+    inputs = [y, *recipe.inputs(prediction.with_columns(add), y), *([] if w is None else [w])]
+    frame = pl.LazyFrame(columns).select(as_float(c).alias(str(i)) for i, c in enumerate(inputs))
+    found = _computation(recipe, w is not None)(frame.collect())
     return None if found is None else float(found)
 
 
@@ -86,6 +88,8 @@ def _members(array: Any) -> pl.Series:
         return array
     if isinstance(array, Sequence):
         return pl.Series(array, dtype=pl.List(pl.Float64), strict=False)
+    if type(array).__name__ == "ndarray" and array.ndim == 2:
+        return pl.Series(array)
     return pl.select(
         pl.concat_list(c.alias(str(i)) for i, c in enumerate(_columns(array, "members")))
     ).to_series()

@@ -1,7 +1,6 @@
 """The arguments that every table function takes: `data, actual, predicted, by, weight`."""
 
 import functools
-import itertools
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
@@ -95,8 +94,8 @@ class Request(Inputs):
         self, recipe: Recipe, model: ModelColumns, peers: Sequence[ModelColumns]
     ) -> Subject:
         """A model's metric, on the rows that all of its peers predicted."""
-        read = [column for peer in peers for column in self._inputs(recipe, peer)]
-        required = tuple(dict.fromkeys([self.actual, *read]))
+        further = [column for peer in peers for column in self._inputs(recipe, peer)[1:]]
+        required = tuple(dict.fromkeys([*self.required(peers, [recipe]), *further]))
         return Subject(recipe, (self.actual, *self._inputs(recipe, model)), required)
 
     def required(
@@ -106,12 +105,15 @@ class Request(Inputs):
 
         A distribution has predicted a row if it has every part that the recipes read.
         """
-        found = [self.actual, *(model.point for model in models)]
-        for model, recipe in itertools.product(models, recipes):
-            if isinstance(model.prediction, Distribution):
+        found = [self.actual]
+        for model in models:
+            read = []
+            for recipe in recipes if isinstance(model.prediction, Distribution) else ():
                 point, *further = self._inputs(recipe, model)
                 parts = zip(further, recipe.columns, strict=True)
-                found += [point, *(name for name, column in parts if isinstance(column, Part))]
+                read += [point] if 1 in recipe.reads else []
+                read += [name for name, column in parts if isinstance(column, Part)]
+            found += read or [model.point]
         return tuple(dict.fromkeys(found))
 
     def measure(

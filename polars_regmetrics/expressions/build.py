@@ -1,7 +1,7 @@
 """Metrics as single aggregating expressions."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import polars as pl
@@ -9,8 +9,8 @@ import polars as pl
 from polars_regmetrics.columns import IntoColumn, expands, is_numeric, is_scalar, to_expr
 from polars_regmetrics.expressions.aggregates import Aggregates
 from polars_regmetrics.expressions.type_probe import refusing_non_numeric
-from polars_regmetrics.formula.distributions import Distribution
-from polars_regmetrics.formula.prediction import IntoPrediction, to_prediction
+from polars_regmetrics.formula.distributions import Distribution, Ensemble
+from polars_regmetrics.formula.prediction import IntoPrediction, Part, to_prediction
 from polars_regmetrics.formula.recipe import Recipe
 from polars_regmetrics.formula.rows import Rows
 
@@ -97,6 +97,8 @@ class _Inputs(NamedTuple):
     is_weighted: bool
     sources: list[pl.Expr]
     """The columns from which a distribution derives its parts."""
+    implied: Collection[int] = ()
+    """The positions of the columns that are null only where the first two are."""
 
     def as_floats(self, recipe: Recipe) -> tuple[list[pl.Expr], Rows]:
         actual, *others = self.columns
@@ -104,7 +106,11 @@ class _Inputs(NamedTuple):
             actual = pl.repeat(actual, pl.len())  # or Polars would see one row
         columns = [column.cast(pl.Float64) for column in (actual, *others)]
         weight = columns.pop() if self.is_weighted else None
-        return columns, Rows(columns, weight, strict=recipe.strict)
+        return columns, Rows(
+            [c for i, c in enumerate(columns) if i not in self.implied],
+            weight,
+            strict=recipe.strict,
+        )
 
     @property
     def needs_schema(self) -> bool:
@@ -167,7 +173,10 @@ def _inputs(
     if weight is not None:
         columns.append(to_expr(weight, "weight"))
     sources = prediction.number_columns() if isinstance(prediction, Distribution) else []
-    return _Inputs(columns, weight is not None, [to_expr(c, "predicted") for c in sources])
+    # Each mention of an ensemble's part would sort its members again.
+    parts = [2 + i for i, column in enumerate(recipe.columns) if isinstance(column, Part)]
+    implied = parts if isinstance(prediction, Ensemble) else []
+    return _Inputs(columns, weight is not None, [to_expr(c, "predicted") for c in sources], implied)
 
 
 def _alone(name: str, recipe: Recipe, inputs: _Inputs) -> pl.Expr:

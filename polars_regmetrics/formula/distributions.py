@@ -109,7 +109,7 @@ class Quantiles(Distribution):
 
     >>> model = rm.Quantiles({0.1: "q10", 0.5: "q50", 0.9: "q90"})
     >>> flights.select(pl.col("air_time").reg.coverage(model, level=0.8)).item()
-    OUT
+    0.7735...
     """
 
     shares: list[float]
@@ -172,7 +172,7 @@ class Interval(Quantiles):
 
     >>> model = rm.Interval("q10", "q90", level=0.8, point="boosted")
     >>> flights.select(pl.col("air_time").reg.interval_score(model)).item()
-    OUT
+    42.4010...
     """
 
     def __init__(
@@ -194,7 +194,7 @@ class Normal(Distribution):
     """A normal distribution for each row. A negative `sd` makes its scores NaN.
 
     >>> flights.select(pl.col("air_time").reg.crps(rm.Normal("boosted", 12))).item()
-    OUT
+    6.8972...
     """
 
     def __init__(self, mean: IntoColumn | IntoArray, sd: IntoColumn | IntoArray) -> None:
@@ -227,7 +227,7 @@ class Ensemble(Distribution):
 
     >>> df = pl.DataFrame({"y": [2.0, 5], "members": [[1.0, 2, 4], [3.0, 4]]})
     >>> df.select(pl.col("y").reg.crps(rm.Ensemble("members"))).item()
-    OUT
+    0.7916...
     """
 
     def __init__(self, members: str | pl.Expr | Sequence[str | pl.Expr] | IntoArray) -> None:

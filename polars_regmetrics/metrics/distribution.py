@@ -11,7 +11,7 @@ from polars_regmetrics.formula.sample import Sample
 from polars_regmetrics.metrics.shared import LOSS, SHARE, ratio
 
 
-@built_in("distribution", direction="level", range=SHARE)
+@built_in("distribution", direction="level", range=SHARE, strict=True)
 def coverage(s: Sample, *, level: float | None = None) -> pl.Expr:
     """The share of actuals within the interval, bounds included: `mean(lower ≤ actual ≤ upper)`.
 
@@ -22,7 +22,8 @@ def coverage(s: Sample, *, level: float | None = None) -> pl.Expr:
     0.75
     """
     lower, upper = _bounds(s, level)
-    return s.mean((lower <= s.actual) & (s.actual <= upper))
+    has_nan = lower.is_nan() | upper.is_nan() | s.actual.is_nan()
+    return s.mean(pl.when(has_nan).then(math.nan).otherwise(s.actual.is_between(lower, upper)))
 
 
 @built_in("distribution", direction="minimize", range=(-math.inf, math.inf), strict=True)

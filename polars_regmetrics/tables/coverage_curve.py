@@ -40,7 +40,16 @@ def coverage_curve(
 
     >>> model = rm.Quantiles({0.1: "q10", 0.5: "q50", 0.9: "q90"})
     >>> rm.coverage_curve(flights, "air_time", model)
-    OUT
+    shape: (3, 4)
+    ┌─────────┬───────┬──────────┬──────────┐
+    │ nominal ┆ count ┆ below    ┆ observed │
+    │ ---     ┆ ---   ┆ ---      ┆ ---      │
+    │ f64     ┆ i64   ┆ f64      ┆ f64      │
+    ╞═════════╪═══════╪══════════╪══════════╡
+    │ 0.1     ┆ 39202 ┆ 0.042855 ┆ 0.046911 │
+    │ 0.5     ┆ 39202 ┆ 0.293556 ┆ 0.299372 │
+    │ 0.9     ┆ 39202 ┆ 0.813198 ┆ 0.816387 │
+    └─────────┴───────┴──────────┴──────────┘
     """
     request = Request(data, actual, predicted, by, weight)
     request.check_output(_COLUMNS)

@@ -61,7 +61,15 @@ def leaderboard(
     --------
     >>> table = rm.leaderboard(flights, "air_time", "boosted", over="carrier", baseline="linear")
     >>> table.select("model", "value", "win_rate", "best_in", "skill")
-    OUT
+    shape: (2, 5)
+    ┌─────────┬───────────┬──────────┬─────────┬─────────┐
+    │ model   ┆ value     ┆ win_rate ┆ best_in ┆ skill   │
+    │ ---     ┆ ---       ┆ ---      ┆ ---     ┆ ---     │
+    │ str     ┆ f64       ┆ f64      ┆ i64     ┆ f64     │
+    ╞═════════╪═══════════╪══════════╪═════════╪═════════╡
+    │ boosted ┆ 9.460185  ┆ 0.875    ┆ 14      ┆ 0.12596 │
+    │ linear  ┆ 10.917758 ┆ 0.125    ┆ 2       ┆ 0.0     │
+    └─────────┴───────────┴──────────┴─────────┴─────────┘
     """
     models, place = _with_baseline(predicted, baseline)
     keys: Any = [*as_list(by), *as_list(over)]

@@ -62,7 +62,7 @@ def test_an_invalid_or_empty_segment_has_no_best_cutpoint():
 
 def test_calibration_bins_by_quantile():
     frame = clean(200)
-    table = rm.calibration(frame, "y", ["pred", "other"], bins=4).filter(model="other")
+    table = rm.calibration(frame, "y", ["pred", "other"], bins=4).drop("weight").filter(model="other")
     parts = list(frame.sort("other").iter_slices(50))
     right = [
         [i, p["other"].min(), p["other"].max(), 50, p["other"].mean(), p["y"].mean()]
@@ -74,8 +74,8 @@ def test_calibration_bins_by_quantile():
 def test_calibration_weights_equal_repeated_rows_and_ties_stay_together():
     frame = clean().with_columns(w=pl.col("day") % 4)
     repeated = frame.select(pl.col("event", "chance").repeat_by("w").explode())
-    table = rm.calibration(frame, "event", "chance", weight="w")
-    assert_same(table.drop("count"), rm.calibration(repeated, "event", "chance").drop("count"))
+    table = rm.calibration(frame, "event", "chance", weight="w").drop("weight")
+    assert_same(table.drop("count"), rm.calibration(repeated, "event", "chance").drop("weight").drop("count"))
     assert (table["lower"][1:] > table["upper"][:-1]).all()
 
 
@@ -92,7 +92,7 @@ def test_no_row_or_segment_is_lost(table, weight):
 
 def test_a_nan_prediction_spoils_its_segments_bins():
     frame = pl.DataFrame({"y": [1.0, 2, 3], "pred": [1, math.nan, 3]}, strict=False)
-    assert list(rm.calibration(frame, "y", "pred").row(0)) == close_to(
+    assert list(rm.calibration(frame, "y", "pred").drop("weight").row(0)) == close_to(
         [None, math.nan, math.nan, 3, math.nan, 2]
     )
     histogram = rm.error_histogram(frame, "y", "pred", bins=[-1, 1])

@@ -135,7 +135,7 @@ def _by_shape(lines: list[str], separators: str, no_header: bool) -> tuple[int, 
         return _has_row_names(lines[i:], _cells(lines[i], separator), separator, Wanted())
 
     tops = (
-        i for i, w in enumerate(own) if w >= usual or (0 < w == usual - 1 and is_header_from_r(i))
+        i for i, w in enumerate(own) if w >= usual or (1 < w == usual - 1 and is_header_from_r(i))
     )
     first, *others = [*itertools.islice(tops, 2)] or [0]
     # A title as wide as the table has an empty line below it, and then a line without figures.
