@@ -5,7 +5,17 @@ import importlib
 
 from benchmarks.harness import heading
 
-SUITES = ("core", "catalogue", "inference", "selection", "scale", "width", "sources", "forecasts")
+SUITES = (
+    "core",
+    "catalogue",
+    "inference",
+    "selection",
+    "scale",
+    "width",
+    "sources",
+    "forecasts",
+    "monitoring",
+)
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}")

@@ -75,7 +75,9 @@ if TYPE_CHECKING:
     from polars_regmetrics.selection.fit import StepwiseFit
     from polars_regmetrics.selection.stepwise import stepwise
     from polars_regmetrics.sources import scan
+    from polars_regmetrics.states.drift import drift
     from polars_regmetrics.states.operations import accumulate, finalize, merge
+    from polars_regmetrics.states.trailing import trailing
     from polars_regmetrics.tables.calibration import calibration
     from polars_regmetrics.tables.catalogue import catalogue
     from polars_regmetrics.tables.compare import compare
@@ -94,6 +96,8 @@ else:
         "add_scales": "forecasts.scales",
         "coverage_curve": "tables.coverage_curve",
         "leaderboard": "tables.leaderboard",
+        "drift": "states.drift",
+        "trailing": "states.trailing",
         "scorer": "scikit_learn",
         "scan": "sources",
         "calibration": "tables.calibration",
@@ -158,6 +162,7 @@ __all__ = [
     "d2_tweedie",
     "datasets",
     "distributed",
+    "drift",
     "error_histogram",
     "error_quantile",
     "evaluate",
@@ -209,6 +214,7 @@ __all__ = [
     "sst",
     "stepwise",
     "summary",
+    "trailing",
     "tweedie_deviance",
     "wape",
     "within",

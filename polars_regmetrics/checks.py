@@ -24,6 +24,12 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     return f"choose from {', '.join(map(repr, names[:12]))}{more}"
 
 
+def column_hint(name: str, known: Iterable[str]) -> str:
+    if name in ("mae_scale", "rmse_scale"):  # which the user has not typed
+        return "add it with rm.add_scales, or give the metric another scale"
+    return suggestion(name, known)
+
+
 def check_choice(option: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{option} must be one of {', '.join(map(repr, choices))}, not {value!r}")

@@ -1,4 +1,4 @@
-"""`evaluate` over many files on a Dask cluster. Workers send back states, never rows."""
+"""`evaluate` and `compare` over many files on a Dask cluster. Workers never send back rows."""
 
 import functools
 import itertools
@@ -10,38 +10,30 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import polars as pl
 
 from polars_regmetrics.checks import check_flag, import_extra
-from polars_regmetrics.columns import IntoColumn, as_list
+from polars_regmetrics.columns import IntoColumn
 from polars_regmetrics.engine.delivery import as_read
 from polars_regmetrics.engine.inputs import IntoKeys
-from polars_regmetrics.engine.request import IntoModels, models_in, wanted_by
-from polars_regmetrics.engine.scoring import IntoSizes, RowRule
-from polars_regmetrics.formula.metric_set import IntoMetrics, resolve_metrics, reusable
+from polars_regmetrics.engine.request import IntoModels
+from polars_regmetrics.engine.scoring import IntoSizes, RowRule, Scoring
+from polars_regmetrics.formula.metric_set import IntoMetrics, reusable
+from polars_regmetrics.formula.prediction import IntoPrediction
 from polars_regmetrics.sources import Paths
 from polars_regmetrics.sources.files import Files
 from polars_regmetrics.sources.formats import naming
 from polars_regmetrics.sources.options import Options
+from polars_regmetrics.sources.parts import Parts
 from polars_regmetrics.sources.paths import is_url
 from polars_regmetrics.sources.stacking import Part, conformed
 from polars_regmetrics.sources.wanted import Wanted
 from polars_regmetrics.states.operations import accumulate, finalize, merge
+from polars_regmetrics.tables import compare as comparing
+from polars_regmetrics.tables import evaluate as evaluating
 
 if TYPE_CHECKING:
     from distributed import Client
 
 _FAN_IN = 16
 _TASKS_PER_THREAD = 4
-
-
-class _Piece(NamedTuple):
-    """One file, or a run of its row groups."""
-
-    file: Files
-    offset: int = 0
-    length: int | None = None
-
-    @property
-    def path(self) -> str:
-        return self.file.files[0].path
 
 
 def evaluate(
@@ -55,6 +47,9 @@ def evaluate(
     n_features: IntoSizes = None,
     rows: RowRule = "common",
     totals: bool = False,
+    ci: float | None = None,
+    cluster: IntoKeys = None,
+    time: str | pl.Expr | None = None,
     client: "Client | None" = None,
     **reading: Any,
 ) -> pl.DataFrame:
@@ -64,52 +59,98 @@ def evaluate(
     `reading` takes the options of `scan`. The metrics must merge. A file that cannot be read fails
     the run by name.
     """
-    distributed = import_extra("distributed", "dask")
     check_flag("totals", totals)
-    metrics = reusable(metrics)
-    files = Files.find(paths, Options(**reading))
-    # A worker may run in another folder.
-    files.files = [f if is_url(f.path) else f._replace(path=abspath(f.path)) for f in files.files]
-    reduce = functools.partial(
-        accumulate,
-        actual=actual,
-        predicted=predicted,
-        by=by,
-        metrics=metrics,
-        weight=weight,
-        n_features=n_features,
-        rows=rows,
-    )
-    sizes = n_features.values() if isinstance(n_features, Mapping) else [n_features]
-    used = resolve_metrics(metrics, (), has_sizes=True, models=models_in(predicted)).values()
-    wanted = wanted_by(predicted, used, [actual, weight, *sizes], as_list(by))
-    each = files.each()
-    # Text files all get the same types from the call. Others are widened alike on every worker.
-    all_text = all(one.has_text for one in each)
-    schema = (each[0] if all_text else files).scan(wanted).collect_schema()
-    reduce(pl.DataFrame(schema=schema))
-    task = functools.partial(_accumulate, reduce, wanted, None if all_text else schema)
-
-    client = client or distributed.default_client()
-    n_tasks = _TASKS_PER_THREAD * max(sum(client.nthreads().values()), 1)
-    pieces = [piece for file in each for piece in _split(file, math.ceil(n_tasks / len(each)))]
-    states = client.map(task, pieces, pure=False, key="accumulate")
-    while len(states) > 1:
-        groups = [states[start : start + _FAN_IN] for start in range(0, len(states), _FAN_IN)]
-        states = [client.submit(merge, group, pure=False) for group in groups]
-    return as_read(finalize(states[0].result(), totals=totals), paths, by, files.options)
+    data = _OnCluster(paths, reading, client)
+    options: dict[str, Any] = {"by": by, "metrics": reusable(metrics), "weight": weight}
+    options |= {"n_features": n_features, "rows": rows}
+    if ci is None and cluster is None and time is None:
+        Scoring(data, actual, predicted, **options).request.check_row_by_row()
+        of_part = functools.partial(accumulate, actual=actual, predicted=predicted, **options)
+        table = finalize(data.reduce(of_part, merge), totals=totals)
+    else:
+        options |= {"totals": totals, "ci": ci, "cluster": cluster, "time": time}
+        table = evaluating.evaluate(data, actual, predicted, **options)
+    return as_read(table, paths, by, data.options)
 
 
-def _accumulate(
+def compare(
+    paths: Paths,
+    actual: IntoColumn,
+    predicted: IntoModels,
+    *,
+    baseline: IntoPrediction,
+    by: IntoKeys = None,
+    metrics: IntoMetrics | None = None,
+    weight: IntoColumn | None = None,
+    cluster: IntoKeys = None,
+    time: str | pl.Expr | None = None,
+    ci: float = 0.95,
+    margin: float = 0.0,
+    totals: bool = False,
+    client: "Client | None" = None,
+    **reading: Any,
+) -> pl.DataFrame:
+    """The table of `compare`, computed by the workers as in `distributed.evaluate`."""
+    data = _OnCluster(paths, reading, client)
+    options: dict[str, Any] = {"by": by, "metrics": metrics, "weight": weight, "totals": totals}
+    options |= {"cluster": cluster, "time": time, "ci": ci, "margin": margin}
+    table = comparing.compare(data, actual, predicted, baseline=baseline, **options)
+    return as_read(table, paths, by, data.options)
+
+
+class _Piece(NamedTuple):
+    """One file, or a run of its row groups."""
+
+    file: Files
+    offset: int = 0
+    length: int | None = None
+
+
+class _OnCluster(Parts):
+    def __init__(self, paths: Paths, reading: Mapping[str, Any], client: "Client | None") -> None:
+        self._distributed, self._client = import_extra("distributed", "dask"), client
+        self.options = Options(**reading)
+        self._files = files = Files.find(paths, self.options)
+        # A worker may run in another folder.
+        files.files = [
+            f if is_url(f.path) else f._replace(path=abspath(f.path)) for f in files.files
+        ]
+
+    def open(self, wanted: Wanted) -> pl.LazyFrame:
+        each = self._files.each()
+        # Text files all get their types from the call. Others are widened alike on every worker.
+        are_text = all(one.has_text for one in each)
+        rows = (each[0] if are_text else self._files).scan(wanted)
+        self._wanted, self._schema = wanted, None if are_text else rows.collect_schema()
+        return rows
+
+    def reduce(
+        self,
+        of_part: Callable[[pl.LazyFrame], pl.DataFrame],
+        merge: Callable[[list[pl.DataFrame]], pl.DataFrame],
+    ) -> pl.DataFrame:
+        client, each = self._client or self._distributed.default_client(), self._files.each()
+        n_tasks = _TASKS_PER_THREAD * max(sum(client.nthreads().values()), 1)
+        pieces = [piece for file in each for piece in _split(file, math.ceil(n_tasks / len(each)))]
+        task = functools.partial(_of_piece, of_part, self._wanted, self._schema)
+        results = client.map(task, pieces, pure=False, key="reduce")
+        while len(results) > 1:
+            groups = [results[start : start + _FAN_IN] for start in range(0, len(results), _FAN_IN)]
+            results = [client.submit(merge, group, pure=False) for group in groups]
+        result: pl.DataFrame = results[0].result()
+        return result
+
+
+def _of_piece(
     reduce: Callable[[pl.LazyFrame], pl.DataFrame],
     wanted: Wanted,
     schema: pl.Schema | None,
     piece: _Piece,
 ) -> pl.DataFrame:
-    with naming(piece.path):
+    with naming(path := piece.file.files[0].path):
         rows = piece.file.scan(wanted)
         if schema is not None:
-            rows = conformed(Part(piece.path, rows), schema)
+            rows = conformed(Part(path, rows), schema)
         return reduce(rows.slice(piece.offset, piece.length))
 
 

@@ -2,12 +2,14 @@
 
 import argparse
 from collections.abc import Callable
-from typing import NoReturn
+from typing import NoReturn, TypeAlias
 
-from polars_regmetrics.cli import commands
+from polars_regmetrics.cli import commands, monitoring
 from polars_regmetrics.cli.models import FORMS
 from polars_regmetrics.cli.reading import add_reading_flags
 from polars_regmetrics.cli.terminal import harmless
+
+Command: TypeAlias = Callable[[Callable[[argparse.Namespace], int], str], argparse.ArgumentParser]
 
 _METRICS_HELP = "names, each with any options as in pinball:quantile=0.9 or skill:baseline=naive"
 
@@ -51,12 +53,7 @@ def parser() -> argparse.ArgumentParser:
     chosen.add_argument("--summary", action="store_true", help="the thirteen classic figures")
     evaluate.add_argument("--percent", action="store_true", help="give MAPE and its kin in percent")
     _many(evaluate, "--n-features", "SIZE", "the models' size, or one per model; adds the criteria")
-    evaluate.add_argument(
-        "--rows",
-        choices=["common", "each"],
-        default="common",
-        help="score models on the rows that all predicted (default), or each on its own",
-    )
+    _rows(evaluate)
     _many(evaluate, "--average-over", "COLUMN", "score each of these series, and give the mean")
     _inference(evaluate, ci=None)
 
@@ -70,12 +67,7 @@ def parser() -> argparse.ArgumentParser:
     )
     _many(compare, "--metrics", "METRIC", f"{_METRICS_HELP} (default: mae rmse)")
     _inference(compare, ci=0.95)
-    compare.add_argument(
-        "--margin",
-        type=float,
-        default=0.0,
-        help="the share of the baseline's value that a difference must exceed",
-    )
+    _margin(compare, "baseline")
     compare.add_argument(
         "--fail-if-worse",
         action="store_true",
@@ -131,9 +123,62 @@ def parser() -> argparse.ArgumentParser:
     for sub in (evaluate, compare, leaderboard, stepwise, cutpoints):
         add_reading_flags(sub)
         _output(sub)
+    _monitoring(command)
     _output(command(commands.metrics, "--format markdown"), plot=False)
     _output(command(commands.demo, "--plot carriers.png"))
     return root
+
+
+def _monitoring(command: Command) -> None:
+    accumulate = command(
+        monitoring.accumulate,
+        "today.csv --actual y --predicted pred --by store date --output states/2027-01-02.parquet",
+    )
+    _columns(accumulate)
+    _many(accumulate, "--metrics", "METRIC", _METRICS_HELP)
+    _rows(accumulate)
+    add_reading_flags(accumulate)
+    accumulate.add_argument(
+        "--output", required=True, metavar="FILE", help="a .parquet or .arrow file"
+    )
+    accumulate.set_defaults(format=None)
+
+    finalize = command(monitoring.finalize, "states/ --by store --ci 0.95 --time date")
+    trailing = command(monitoring.trailing, "states/ --time date --period 28d")
+    drift = command(monitoring.drift, "states/ --time date --recent 7d --fail-if-worse")
+    for sub in (finalize, trailing, drift):
+        sub.add_argument("files", nargs="+", metavar="STATE", help="files, globs or folders")
+        sub.add_argument("--by", nargs="*", metavar="KEY", help="default: all keys but the time")
+        _output(sub)
+    _inference(finalize, ci=None, require=False)
+    for sub, flag in ((trailing, "--period"), (drift, "--recent")):
+        sub.add_argument("--time", required=True, metavar="KEY", help="of dates or whole numbers")
+        sub.add_argument(flag, required=True, metavar="DURATION", help="such as 7d or 3mo")
+    trailing.add_argument("--every", metavar="DURATION", help="the step between windows")
+    _many(
+        drift, "--reference", "SPAN", "a duration, or the first and last time (default: all before)"
+    )
+    drift.add_argument("--ci", type=float, default=0.95, help="the confidence level")
+    _margin(drift, "reference")
+    drift.add_argument(
+        "--fail-if-worse",
+        action="store_true",
+        help="exit with 1 if a metric is worse, or not finite",
+    )
+
+
+def _rows(sub: argparse.ArgumentParser) -> None:
+    sub.add_argument(
+        "--rows",
+        choices=["common", "each"],
+        default="common",
+        help="score models on the rows that all predicted (default), or each on its own",
+    )
+
+
+def _margin(sub: argparse.ArgumentParser, whose: str) -> None:
+    text = f"the share of the {whose}'s value that a difference must exceed"
+    sub.add_argument("--margin", type=float, default=0.0, help=text)
 
 
 def _many(
@@ -170,14 +215,20 @@ def _columns(sub: argparse.ArgumentParser, *, predicted: bool = True) -> None:
     sub.add_argument("--weight", metavar="COLUMN", help="each row's weight")
 
 
-def _inference(sub: argparse.ArgumentParser, ci: float | None) -> None:
+def _inference(sub: argparse.ArgumentParser, ci: float | None, *, require: bool = True) -> None:
     sub.add_argument("--totals", action="store_true", help="add subtotals and the grand total")
     sub.add_argument("--ci", type=float, default=ci, help="a confidence level such as 0.95")
     _many(sub, "--cluster", "COLUMN", "rows that share these keys are dependent")
     sub.add_argument(
         "--time", metavar="COLUMN", help="dates or numbers along which errors are dependent"
     )
-    _many(sub, "--require", "BOUND", "exit with 1 unless every segment meets these, as in wape=0.1")
+    if require:
+        _many(
+            sub,
+            "--require",
+            "BOUND",
+            "exit with 1 unless every segment meets these, as in wape=0.1",
+        )
 
 
 def _output(sub: argparse.ArgumentParser, *, plot: bool = True) -> None:

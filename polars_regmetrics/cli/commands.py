@@ -1,35 +1,27 @@
-"""Each command reads its columns, calls the library and reports."""
+"""The commands that judge rows. Each reads its columns, calls the library and reports."""
 
-import json
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import polars as pl
 
 import polars_regmetrics as rm
-from polars_regmetrics.checks import check_distinct
+from polars_regmetrics.cli.metrics import columns_of, parse_bounds, parse_metrics, parse_value
 from polars_regmetrics.cli.models import Models
 from polars_regmetrics.cli.output import Output
-from polars_regmetrics.cli.reading import reading_options
-from polars_regmetrics.cli.terminal import complain, progress
+from polars_regmetrics.cli.running import GATE_FAILED, options_of, with_rows
+from polars_regmetrics.cli.terminal import complain
 from polars_regmetrics.columns import column_named
-from polars_regmetrics.formula.metric import Metric, find
 from polars_regmetrics.formula.metric_set import SIZED
-from polars_regmetrics.sources.files import Files, naming_damage
 from polars_regmetrics.sources.wanted import Wanted
-
-T = TypeVar("T")
-
-GATE_FAILED = 1
 
 
 def evaluate(args: Namespace) -> int:
     """Score models in each segment."""
     output = Output(args)
     summary = [*rm.SUMMARY, *(SIZED if args.n_features else ())]
-    metrics = _metrics(summary if args.summary else args.metrics, args.percent)
-    sizes = [_value(size) for size in args.n_features or ()]
+    metrics = parse_metrics(summary if args.summary else args.metrics, args.percent)
+    sizes = [parse_value(size) for size in args.n_features or ()]
     models = Models(args)
     if len(sizes) not in (0, 1, len(args.predicted or ())):
         raise ValueError("--n-features takes one size, or one for each column of --predicted")
@@ -42,16 +34,16 @@ def evaluate(args: Namespace) -> int:
     )
     columns = [
         *models.columns,
-        *_columns_of((metrics or {}).values()),
+        *columns_of((metrics or {}).values()),
         *(s for s in sizes if isinstance(s, str)),
     ]
 
-    require = _bounds(args.require)
+    require = parse_bounds(args.require)
     if require and args.average_over:
         raise ValueError("--require judges pooled rows; run it without --average-over")
 
     def score(rows: pl.LazyFrame) -> "tuple[pl.DataFrame, rm.GateResult | None]":
-        options = _options(
+        options = options_of(
             args, "by", "weight", "rows", "totals", "ci", "cluster", "time", "average_over"
         )
         table = rm.evaluate(
@@ -64,10 +56,10 @@ def evaluate(args: Namespace) -> int:
         ).collect()
         if not require:
             return table, None
-        options = _options(args, "by", "weight", "totals")
+        options = options_of(args, "by", "weight", "totals")
         return table, rm.gate(rows, args.actual, models.predicted(rows), require=require, **options)
 
-    table, gate = _run(args, [*columns, *_columns_of(require)], score)
+    table, gate = with_rows(args, [*columns, *columns_of(require)], score)
     output.deliver(table, lambda table: rm.plot.segments(table))
     return _report(gate)
 
@@ -75,22 +67,22 @@ def evaluate(args: Namespace) -> int:
 def compare(args: Namespace) -> int:
     """Test in each segment whether models are better than a baseline."""
     output, models = Output(args), Models(args)
-    metrics, require = _metrics(args.metrics), _bounds(args.require)
+    metrics, require = parse_metrics(args.metrics), parse_bounds(args.require)
     rules: dict[str, Any] = {"require": require}
     rules |= {} if args.limit is None else {"limit": args.limit}
     is_gate = args.fail_if_worse or require or args.limit is not None
 
     def judge(rows: pl.LazyFrame) -> "tuple[pl.DataFrame, rm.GateResult | None]":
         names = ("by", "weight", "cluster", "time", "ci", "margin", "totals")
-        options = _options(args, *names)
+        options = options_of(args, *names)
         options |= {"metrics": metrics, "baseline": models.baseline(rows)[1]}
         if not is_gate:
             return rm.compare(rows, args.actual, models.predicted(rows), **options).collect(), None
         gate = rm.gate(rows, args.actual, models.predicted(rows), **options, **rules)
         return gate.table, gate
 
-    further = _columns_of([*(metrics or {}).values(), *require])
-    table, gate = _run(args, [*models.columns, *further], judge)
+    further = columns_of([*(metrics or {}).values(), *require])
+    table, gate = with_rows(args, [*models.columns, *further], judge)
     output.deliver(table, lambda table: rm.plot.comparison(table))
     return _report(gate)
 
@@ -98,10 +90,10 @@ def compare(args: Namespace) -> int:
 def leaderboard(args: Namespace) -> int:
     """Rank models by their scores on many series."""
     output, models = Output(args), Models(args)
-    ((name, metric),) = (_metrics([args.metric]) or {}).items()
+    ((name, metric),) = (parse_metrics([args.metric]) or {}).items()
 
     def rank(rows: pl.LazyFrame) -> pl.DataFrame:
-        predicted, options = models.predicted(rows), _options(args, "by", "weight")
+        predicted, options = models.predicted(rows), options_of(args, "by", "weight")
         if not isinstance(predicted, dict):
             predicted = {models.names[0]: predicted}
         if args.baseline is not None:
@@ -110,7 +102,9 @@ def leaderboard(args: Namespace) -> int:
             rows, args.actual, predicted, over=args.over, metric=metric, **options
         ).collect()
 
-    table = _run(args, [*models.columns, *_columns_of([metric])], rank, Wanted(labels=args.over))
+    table = with_rows(
+        args, [*models.columns, *columns_of([metric])], rank, Wanted(labels=args.over)
+    )
     output.deliver(table, lambda table: rm.plot.leaderboard(table, name))
     return 0
 
@@ -122,11 +116,15 @@ def stepwise(args: Namespace) -> int:
 
     def search(rows: pl.LazyFrame) -> "rm.StepwiseFit":
         rows = rows.with_columns(column_named(name).cast(pl.String) for name in labels)
-        options = _options(args, "features", "by", "weight", "direction", "criterion", "convention")
+        options = options_of(
+            args, "features", "by", "weight", "direction", "criterion", "convention"
+        )
         return rm.stepwise(rows, args.actual, keep=args.keep or (), **options)
 
     features = [*(args.features or ()), *(args.keep or ())]
-    fit = _run(args, [], search, Wanted(labels=labels, either=features, rest=args.features is None))
+    fit = with_rows(
+        args, [], search, Wanted(labels=labels, either=features, rest=args.features is None)
+    )
     if args.table is None and output.is_text:
         output.deliver(
             {name: getattr(fit, name) for name in ("selected", "path", "coefficients")},
@@ -142,10 +140,10 @@ def cutpoints(args: Namespace) -> int:
     output, models = Output(args), Models(args)
 
     def score(rows: pl.LazyFrame) -> pl.DataFrame:
-        options = _options(args, "by", "weight", "cutpoints", "best")
+        options = options_of(args, "by", "weight", "cutpoints", "best")
         return rm.cutpoints(rows, args.actual, models.predicted(rows), **options).collect()
 
-    output.deliver(_run(args, models.columns, score), lambda table: rm.plot.cutpoints(table))
+    output.deliver(with_rows(args, models.columns, score), lambda table: rm.plot.cutpoints(table))
     return 0
 
 
@@ -185,78 +183,6 @@ def demo(args: Namespace) -> int:
     return 0
 
 
-def _run(
-    args: Namespace,
-    numbers: Sequence[str],
-    work: Callable[[pl.LazyFrame], T],
-    more: Wanted | None = None,
-) -> T:
-    more = more or Wanted()
-    wanted = more._replace(
-        numbers=[args.actual, *numbers, *([args.weight] if args.weight else [])],
-        labels=[
-            *more.labels,
-            *(args.by or ()),
-            *(args.cluster or ()),
-            *filter(None, [args.time]),
-            *(args.average_over or ()),
-        ],
-        rest=more.rest or args.forecasts,
-    )
-    options = reading_options(args)
-    with progress("Working"), naming_damage(args.files, options):
-        return work(Files.find(args.files, options).scan(wanted))
-
-
-def _options(args: Namespace, *names: str) -> dict[str, Any]:
-    return {name: getattr(args, name) for name in names}
-
-
-def _metrics(entries: Sequence[str] | None, percent: bool = False) -> dict[str, Metric[...]] | None:
-    """`pinball:quantile=0.9` is named `pinball`, or in full where pinball is asked for twice."""
-    if entries is None:
-        return None
-    names = [entry.partition(":")[0] for entry in entries]
-    columns = [n if names.count(n) == 1 else entry for n, entry in zip(names, entries, strict=True)]
-    check_distinct(columns, "name each metric once")
-    chosen = {}
-    for column, name, entry in zip(columns, names, entries, strict=True):
-        metric = find(name)
-        options: dict[str, object] = (
-            {"percent": True} if percent and "percent" in metric.parameters else {}
-        )
-        for setting in filter(None, entry.partition(":")[2].split(",")):
-            option, equals, text = setting.partition("=")
-            if not equals:
-                raise ValueError(f"write the options of a metric as {name}:{option}=VALUE")
-            options[option] = _value(text)
-        chosen[column] = metric = metric.with_options(**options)
-        for option in metric.missing_options:
-            raise ValueError(f"{name} needs {option}; write it as {name}:{option}=VALUE")
-    return chosen
-
-
-def _columns_of(metrics: Iterable[Metric[...]]) -> list[str]:
-    """The columns that the metrics' options name."""
-    return [c for metric in metrics for c in metric.recipe.columns if isinstance(c, str)]
-
-
-def _bounds(entries: Sequence[str] | None) -> dict[Any, Any]:
-    """`wape=0.1`, `count=30..inf` or `within:tolerance=5=0.9`, as the library's `require`."""
-    bounds = {}
-    for entry in entries or ():
-        name, _, bound = entry.rpartition("=")
-        try:
-            ends = tuple(map(float, bound.split(".."))) if name else ()
-        except ValueError:
-            ends = ()
-        if len(ends) not in (1, 2):
-            raise ValueError(f"write a bound like wape=0.1 or bias=-1..2, not {entry!r}")
-        (metric,) = (_metrics([name]) or {}).values()
-        bounds[metric] = ends if len(ends) == 2 else ends[0]
-    return bounds
-
-
 def _report(gate: "rm.GateResult | None") -> int:
     if gate is None:
         return 0
@@ -266,12 +192,3 @@ def _report(gate: "rm.GateResult | None") -> int:
     if untested and gate.passed:
         complain(f"gate passed, but {untested:,} rows of the table allow no test; see their note")
     return 0 if gate.passed else GATE_FAILED
-
-
-def _value(text: str) -> Any:
-    """A number, a flag, or else the text."""
-    try:
-        value = json.loads(text.lower())
-    except ValueError:
-        return text
-    return value if isinstance(value, int | float) else text

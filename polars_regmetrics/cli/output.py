@@ -77,6 +77,10 @@ class Output:
     def is_text(self) -> bool:
         return self._format == "table"
 
+    @property
+    def is_exact(self) -> bool:
+        return self._format in ("parquet", "ipc")
+
     def deliver(
         self,
         tables: pl.DataFrame | Mapping[str, pl.DataFrame],

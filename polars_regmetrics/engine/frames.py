@@ -1,12 +1,18 @@
 """Small pieces of queries that the tables share."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Literal, TypeAlias
 
 import polars as pl
 
+Step: TypeAlias = Callable[[pl.LazyFrame], pl.LazyFrame]
+
 MODEL = "model index"
 MAX_SEGMENTS_BY_BINS = 20_000_000
+
+
+def unchanged(frame: pl.LazyFrame) -> pl.LazyFrame:
+    return frame
 
 
 def reduce_by(frame: pl.LazyFrame, keys: Sequence[str], values: Iterable[pl.Expr]) -> pl.LazyFrame:

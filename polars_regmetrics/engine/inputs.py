@@ -1,13 +1,13 @@
 """The columns that a call names: checked, and selected under names of our own."""
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import NamedTuple, TypeAlias
 
 import polars as pl
 
-from polars_regmetrics.checks import MissingColumnError, check_distinct, suggestion
+from polars_regmetrics.checks import MissingColumnError, check_distinct, column_hint
 from polars_regmetrics.columns import (
     as_list,
     column_named,
@@ -22,11 +22,11 @@ from polars_regmetrics.formula.metric_set import SIZED
 from polars_regmetrics.sources import Data, is_in_memory, rows_of
 from polars_regmetrics.sources.batches import can_reread
 from polars_regmetrics.sources.from_pandas import integer_labels
+from polars_regmetrics.sources.parts import Parts
 from polars_regmetrics.sources.wanted import Wanted
 
 IntoKeys: TypeAlias = str | pl.Expr | Sequence[str | pl.Expr] | None
 Hold: TypeAlias = Callable[[pl.LazyFrame], pl.LazyFrame]
-_ADDED_BY = dict.fromkeys(("mae_scale", "rmse_scale"), "add it with rm.add_scales, or pass scale=")
 _SIZES = ("size", *SIZED)
 """The roles in which a whole number counts features."""
 
@@ -56,6 +56,7 @@ class Inputs:
     ) -> None:
         self.is_lazy = isinstance(data, pl.LazyFrame)
         self.is_in_memory = is_in_memory(data)
+        self.parts = data if isinstance(data, Parts) else None
         self._source = rows_of(data, Wanted.by(numbers, [*as_list(by), *labels], either))
         self._integer_labels = integer_labels(data)
         self.schema = self._source.collect_schema()
@@ -136,7 +137,7 @@ class Inputs:
 
     def frame(self, *, reread: bool = False) -> pl.LazyFrame:
         """The selected columns; with `reread`, in a form that a plan may use more than once."""
-        frame = self._source.with_columns(**self._selected).select(*self._selected)
+        frame = selecting(self._selected, self._source)
         return self.hold(frame) if reread and not self.can_reread else frame
 
     @functools.cached_property
@@ -158,11 +159,23 @@ class Inputs:
         """Compute a frame once for several uses. The source may be a stream, good for one read."""
         return frame.cache() if self.is_lazy else _collected(frame)
 
+    def check_row_by_row(self) -> None:
+        for role in self.windowed:
+            raise ValueError(
+                f"the expression for {role} looks beyond its own row, so each part would give it"
+                " another meaning; compute it as a column first"
+            )
+
     def check_output(self, columns: Iterable[str]) -> None:
         check_distinct(
             [*self.key_names, *columns],
             "rename the key with .alias(), or give metrics as a mapping from name to metric",
         )
+
+
+def selecting(columns: Mapping[str, pl.Expr], rows: pl.LazyFrame) -> pl.LazyFrame:
+    """Unlike `select`, this keeps the number of rows where all columns are constants."""
+    return rows.with_columns(**columns).select(*columns)
 
 
 def _collected(frame: pl.LazyFrame) -> pl.LazyFrame:
@@ -171,5 +184,5 @@ def _collected(frame: pl.LazyFrame) -> pl.LazyFrame:
 
 def check_present(name: str, schema: pl.Schema, role: str) -> None:
     if name not in schema:
-        hint = _ADDED_BY.get(name) or suggestion(name, schema)
+        hint = column_hint(name, schema)
         raise MissingColumnError(f"{role} column {name!r} is not in the data; {hint}")

@@ -92,10 +92,39 @@ def merged(parts: pl.LazyFrame, keys: Sequence[str], statistics: Named) -> pl.La
             return _reduce(statistic, pl.col(name))
         weight, sum_a, sum_b = map(pl.col, statistic.centre)
         weight = pl.when(weight != 0).then(weight.cast(pl.Float64))
-        a, b = (_gap_between_means(total / weight, weight) for total in (sum_a, sum_b))
+        means = (sum_a / weight, sum_b / weight)
+        a, b = (_beyond_rounding(mean - mean.max_by(weight), mean) for mean in means)
         return pl.col(name).sum() + _comoment(a, b, weight)
 
     return reduce_by(parts, keys, (merge(name, s).alias(name) for name, s in statistics.items()))
+
+
+def paired(a: pl.DataFrame, b: pl.DataFrame, statistics: Named) -> pl.DataFrame:
+    """`merged` for two parts that lie in the same row of two frames. A row of nulls is no part."""
+
+    def merge(name: str, statistic: Statistic) -> pl.Expr:
+        left, right = pl.col(name), pl.col(own(name))
+        if statistic.kind in ("min", "max"):
+            is_kept = left < right if statistic.kind == "min" else left > right
+            # Polars holds NaN for the greatest number.
+            return (
+                pl.when(left.is_nan() | right.is_null() | (is_kept & ~right.is_nan()))
+                .then(left)
+                .otherwise(right)
+            )
+        total = left.fill_null(0) + right.fill_null(0)
+        if statistic.kind != "comoment":
+            return total
+        (here, there), *sums = (
+            (pl.col(column), pl.col(own(column))) for column in statistic.centre
+        )
+        here, there = here.cast(pl.Float64), there.cast(pl.Float64)
+        gap_a, gap_b = (_beyond_rounding(y / there - x / here, y / there) for x, y in sums)
+        between = here * (there / (here + there)) * gap_a * gap_b
+        return total + pl.when((here != 0) & (there != 0)).then(between).otherwise(0.0)
+
+    both = a.hstack(b.rename(own)).lazy()
+    return both.select(merge(name, s).alias(name) for name, s in statistics.items()).collect()
 
 
 def of_each_row(statistics: Named) -> dict[str, pl.Expr]:
@@ -149,9 +178,8 @@ def _reduce(statistic: Statistic, values: pl.Expr) -> pl.Expr:
     return values.sum()
 
 
-def _gap_between_means(mean: pl.Expr, weight: pl.Expr) -> pl.Expr:
+def _beyond_rounding(gap: pl.Expr, mean: pl.Expr) -> pl.Expr:
     """Under a huge weight, the rounding of two equal means must not pass for a spread."""
-    gap = mean - mean.max_by(weight)
     return gap * (gap.abs() > 2 * sys.float_info.epsilon * mean.abs())
 
 

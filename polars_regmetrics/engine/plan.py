@@ -1,11 +1,13 @@
 """What a table needs from its rows: terms, each distinct statistic of them, and formulas."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import polars as pl
 
+from polars_regmetrics.engine.frames import Step
 from polars_regmetrics.engine.statistics import Statistic, Statistics
 from polars_regmetrics.expressions.build import aggregate
 from polars_regmetrics.formula.recipe import Recipe
@@ -126,6 +128,15 @@ class Plan:
 
     def with_terms(self, rows: pl.LazyFrame) -> pl.LazyFrame:
         """The rows with the shared terms. Polars drops those that a query does not use."""
-        for depth in sorted(self._stages):
-            rows = rows.with_columns(self._stages[depth])
-        return rows
+        return self.terms(rows)
+
+    @property
+    def terms(self) -> Step:
+        """`with_terms`, in a form that can be sent to another process."""
+        return functools.partial(
+            _in_stages, [self._stages[depth] for depth in sorted(self._stages)]
+        )
+
+
+def _in_stages(stages: list[list[pl.Expr]], rows: pl.LazyFrame) -> pl.LazyFrame:
+    return functools.reduce(pl.LazyFrame.with_columns, stages, rows)

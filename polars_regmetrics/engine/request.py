@@ -1,7 +1,5 @@
 """The arguments that every table function takes: `data, actual, predicted, by, weight`."""
 
-import functools
-import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
@@ -9,11 +7,10 @@ import polars as pl
 
 from polars_regmetrics.checks import check_distinct
 from polars_regmetrics.columns import IntoColumn, as_list, column_named, expands
-from polars_regmetrics.engine import moments
-from polars_regmetrics.engine.inputs import Column, Inputs, IntoKeys
+from polars_regmetrics.engine.inputs import Column, IntoKeys
 from polars_regmetrics.engine.labels import Labels
-from polars_regmetrics.engine.plan import Model, Plan, Subject
-from polars_regmetrics.engine.segments import SegmentStatistics
+from polars_regmetrics.engine.measuring import Measurable
+from polars_regmetrics.engine.plan import Subject
 from polars_regmetrics.formula.distributions import Distribution
 from polars_regmetrics.formula.metric import Metric
 from polars_regmetrics.formula.prediction import IntoPrediction, Part, Prediction, to_prediction
@@ -32,7 +29,7 @@ class ModelColumns(NamedTuple):
     prediction: Prediction
 
 
-class Request(Inputs):
+class Request(Measurable):
     """The inputs of a table that judges predictions.
 
     `further` are the other numbers that it reads, `labels` its clusters and times, and `either`
@@ -94,6 +91,8 @@ class Request(Inputs):
         self, recipe: Recipe, model: ModelColumns, peers: Sequence[ModelColumns]
     ) -> Subject:
         """A model's metric, on the rows that all of its peers predicted."""
+        if self.parts is not None:
+            check_merges(recipe.name, recipe)
         further = [column for peer in peers for column in self._inputs(recipe, peer)[1:]]
         required = tuple(dict.fromkeys([*self.required(peers, [recipe]), *further]))
         return Subject(recipe, (self.actual, *self._inputs(recipe, model)), required)
@@ -116,46 +115,8 @@ class Request(Inputs):
             found += read or [model.point]
         return tuple(dict.fromkeys(found))
 
-    def measure(
-        self,
-        plan: Plan,
-        models: Sequence[Model],
-        rows: pl.LazyFrame,
-        keys: Sequence[str],
-        also: Sequence[pl.Expr] = (),
-        *,
-        are_many: bool = False,
-    ) -> SegmentStatistics:
-        """Compute a plan's statistics for each segment, and `also` these aggregations.
-
-        Segments that `are_many`, as those of each period, are read from files in batches.
-        """
-        has_comoment = any(s.kind == "comoment" for s in plan.statistics.values())
-        uneven = plan.weight if has_comoment and self._weight_span > moments.EVEN else None
-        rows = plan.with_terms(rows)
-        if are_many and self.can_reread and not self.is_in_memory:
-            frame = moments.in_batches(rows, keys, plan.statistics, uneven)
-        else:
-            frame = moments.from_rows(
-                rows, keys, plan.statistics, uneven, also=also, in_memory=self.is_in_memory
-            )
-        return SegmentStatistics(
-            frame, keys, plan.statistics, models, rows=rows, unmergeable=plan.unmergeable
-        )
-
     def check_output(self, columns: Iterable[str]) -> None:
         super().check_output([*(["model"] if self.labels.several else []), *columns])
-
-    @functools.cached_property
-    def _weight_span(self) -> float:
-        """The greatest weight over the least positive one; infinite if the data cannot be asked."""
-        if self.weight is None:
-            return 1.0
-        if not self.is_in_memory:
-            return math.inf
-        positive = pl.when(pl.col(self.weight) > 0).then(self.weight)
-        span = self.frame().select(positive.max() / positive.min()).collect().item()
-        return math.inf if span is None or math.isnan(span) else float(span)
 
     def _models(self, name: str | None, prediction: Prediction) -> list[ModelColumns]:
         if name is not None or prediction.parts:
@@ -213,6 +174,14 @@ def wanted_by(
     models = [column for model in models_in(predicted) for column in model.columns()]
     further = [column for metric in metrics for column in metric.recipe.columns]
     return Wanted.by([*numbers, *models, *further], labels)
+
+
+def check_merges(name: str, recipe: Recipe) -> None:
+    if not recipe.merges:
+        raise ValueError(
+            f"{name} needs all of a segment's rows at once, so it cannot be merged from parts;"
+            " use evaluate(), or leave it out of metrics"
+        )
 
 
 def models_in(predicted: IntoModels) -> list[Prediction]:

@@ -13,7 +13,7 @@ from polars_regmetrics.engine.plan import Model, Plan, Subject
 from polars_regmetrics.engine.request import IntoModels, Request, models_in
 from polars_regmetrics.engine.segments import SegmentStatistics
 from polars_regmetrics.formula.metric_set import IntoMetrics, resolve_metrics, suited_to
-from polars_regmetrics.formula.prediction import Part, Prediction
+from polars_regmetrics.formula.prediction import Part
 from polars_regmetrics.metrics.descriptive import count
 from polars_regmetrics.sources import Data
 
@@ -23,6 +23,7 @@ Task: TypeAlias = tuple[tuple[str, ...], tuple[Subject, ...]]
 """For one model, the columns that decide which rows count, and its metrics."""
 
 DEFAULT_METRICS = ("mae", "rmse", "bias", "wape", "r2")
+_OF_INTERVALS = ("coverage", "interval_width", "interval_score")
 
 
 class Scoring:
@@ -52,7 +53,7 @@ class Scoring:
             raise ValueError("a prediction has its own size; leave out n_features")
         chosen = resolve_metrics(
             metrics,
-            _defaults(models) if metrics is None else (),
+            suited_to(models, DEFAULT_METRICS, _OF_INTERVALS) if metrics is None else (),
             shared,
             has_sizes=sizes is not None or all(sized),
             models=models,
@@ -87,9 +88,12 @@ class Scoring:
 
     def measure(self, *, will_merge: bool) -> SegmentStatistics:
         request = self.request
-        plan, models = _cached_plan(request.weight, will_merge, tuple(self.tasks))
+        plan, models = _cached_plan(
+            request.weight, will_merge or request.parts is not None, tuple(self.tasks)
+        )
         rows = request.frame(reread=bool(plan.unmergeable))
-        return request.measure(plan, models, rows, request.keys)
+        frame = request.measure(plan, rows, request.keys)
+        return SegmentStatistics.of(plan, models, frame, request.keys, rows)
 
     def _add_sizes(self, sizes: Mapping[str, IntoColumn]) -> None:
         if not sizes:
@@ -101,14 +105,6 @@ class Scoring:
             if not isinstance(size := sizes[model.name], str | pl.Expr):
                 check_whole(f"n_features of {model.name!r}", size, 0)
             self.request.add_part(model, "size", size)
-
-
-def _defaults(models: Sequence[Prediction]) -> IntoMetrics:
-    """Distributions that all have a point get the usual errors too."""
-    chosen = suited_to(models, DEFAULT_METRICS, ("coverage", "interval_width", "interval_score"))
-    if isinstance(chosen, dict) and all(model.has_point for model in models):
-        return chosen | {name: name for name in ("mae", "rmse", "bias")}
-    return chosen
 
 
 @functools.lru_cache(maxsize=32)

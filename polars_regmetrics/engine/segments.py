@@ -9,7 +9,7 @@ import polars as pl
 from polars_regmetrics.engine import moments
 from polars_regmetrics.engine.frames import MODEL, by_model, join_on, reduce_by
 from polars_regmetrics.engine.labels import Labels, outputs
-from polars_regmetrics.engine.plan import Model
+from polars_regmetrics.engine.plan import Model, Plan
 from polars_regmetrics.engine.statistics import Statistic
 
 
@@ -29,6 +29,18 @@ class SegmentStatistics:
     rows: pl.LazyFrame | None = None
     """The rows, for the metrics that do not merge."""
     unmergeable: Sequence[pl.Expr] = ()
+
+    @classmethod
+    def of(
+        cls,
+        plan: Plan,
+        models: Sequence[Model],
+        frame: pl.LazyFrame,
+        keys: Sequence[str],
+        rows: pl.LazyFrame,
+    ) -> Self:
+        rows = plan.with_terms(rows)
+        return cls(frame, keys, plan.statistics, models, rows=rows, unmergeable=plan.unmergeable)
 
     def roll_up(self, keys: Sequence[str]) -> Self:
         """The statistics for fewer keys. Rows that then have the same keys are merged."""

@@ -1,19 +1,19 @@
 """The errors that the seasonal naive forecast makes in training data."""
 
 import datetime
-import re
 from collections.abc import Sequence
 
 import polars as pl
 
 from polars_regmetrics.checks import check_whole
 from polars_regmetrics.columns import IntoColumn, column_named
+from polars_regmetrics.engine.durations import Duration, IntoDuration
 from polars_regmetrics.engine.inputs import Inputs
 from polars_regmetrics.sources import Data
 
 _Y, _TIME, _ERROR = map(pl.col, ("y", "time", "error"))
-_DURATION = re.compile(r"([1-9]\d*(ns|us|ms|s|mo|m|h|d|w|q|y))+")
-_STEPS = re.compile(r"[1-9]\d*i")
+_ROWS_WITH_A_SEASON = 100
+"""A history of more rows than this is long enough to have a season in it."""
 
 
 class History:
@@ -25,20 +25,21 @@ class History:
         actual: IntoColumn,
         series: Sequence[str],
         time: str,
-        season: int | str | datetime.timedelta,
+        season: IntoDuration,
         forecasts: pl.Schema,
     ) -> None:
         inputs = Inputs(train, series, [actual], either=[time])
         y = inputs.number(inputs.one(actual, "actual"), "actual")
         moment = inputs.one(time, "time")
-        self.time_type = inputs.dtype(moment.source)
+        times = as_calendar(moment.source, inputs.dtype(moment.source))
+        self.time_type = inputs.dtype(times)
         self._season = _checked_season(season, self.time_type, moment.name)
         self._series = dict(zip(inputs.keys, series, strict=True))
         self._types = {
             key: _common_type(inputs.schema[name], forecasts[name])
             for key, name in self._series.items()
         }
-        columns = {"y": y, "time": inputs.select(moment.source, "time")}
+        columns = {"y": y, "time": inputs.select(times, "time")}
         keys = [pl.col(key).cast(dtype) for key, dtype in self._types.items()]
         self._keys = list(self._types) or ["key"]
         self._rows = inputs.frame(reread=True).with_columns(*keys, key=0, **columns)
@@ -53,6 +54,7 @@ class History:
     def scales(self) -> pl.DataFrame:
         """Rows are mostly in order, so they are sorted only if the result shows otherwise."""
         scales = {"mae_scale": _ERROR.abs().mean(), "rmse_scale": (_ERROR * _ERROR).mean().sqrt()}
+        scales["last time"] = _TIME.max()
         if isinstance(self._season, int):
             found = self._per_series(self._with_errors(self._rows), **scales)
             if found["is ordered"].all():
@@ -116,42 +118,39 @@ class History:
         paired = rows.with_columns(
             earlier=_one_season_before(season).cast(self.time_type, strict=False)
         ).join(before, on, nulls_equal=True, maintain_order="left")
-        return paired.with_columns(error=_Y - pl.col("before"))
+        found = paired.with_columns(error=_Y - pl.col("before")).drop("earlier").collect()
+        if found.height > _ROWS_WITH_A_SEASON and not found["before"].count():
+            raise ValueError("no two rows of a series lie one season apart; check season")
+        return found.lazy()
 
 
-def _one_season_before(season: str) -> pl.Expr:
-    if _STEPS.fullmatch(season):
-        return _TIME.cast(pl.Int64) - int(season[:-1])
-    earlier = _TIME.dt.offset_by(f"-{season}")
-    if not season.endswith(("mo", "q", "y")):
+def as_calendar(time: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    """The periods of pandas arrive as labels. Days and months become dates."""
+    for form in ("%Y-%m-%d", "%Y-%m"):
+        if (
+            isinstance(dtype, pl.Enum)
+            and not dtype.categories.str.to_date(form, strict=False).has_nulls()
+        ):
+            return time.cast(pl.String).str.to_date(form)
+    return time
+
+
+def _one_season_before(season: Duration) -> pl.Expr:
+    earlier = season.before(_TIME)
+    if not season.units.keys() <= {"mo", "q", "y"}:
         return earlier
     # A month before the 28th of February is the 31st of January, if all times end a month.
     are_month_ends = (_TIME.dt.month_end() == _TIME).all()
     return pl.when(are_month_ends).then(earlier.dt.month_end()).otherwise(earlier)
 
 
-def _checked_season(
-    season: int | str | datetime.timedelta, dtype: pl.DataType, name: str
-) -> int | str:
-    is_calendar = dtype in (pl.Date, pl.Datetime)
-    if not (is_calendar or dtype.is_numeric() or dtype == pl.Enum):
+def _checked_season(season: IntoDuration, dtype: pl.DataType, name: str) -> int | Duration:
+    if not (dtype in (pl.Date, pl.Datetime, pl.Enum) or dtype.is_numeric()):
         raise TypeError(f"time column {name!r} is {dtype}; convert it to dates, times or numbers")
-    if isinstance(season, datetime.timedelta):
-        day, tick = datetime.timedelta(days=1), datetime.timedelta(microseconds=1)
-        season = f"{season // tick}us" if season % day else f"{season.days}d"
-    if not isinstance(season, str):
-        check_whole("season", season, 1)
-        return int(season)
-    if not (
-        _DURATION.fullmatch(season)
-        if is_calendar
-        else dtype.is_integer() and _STEPS.fullmatch(season)
-    ):
-        like = "'1w' or '1y'" if is_calendar else "'7i' for whole numbers"
-        raise ValueError(
-            f"season must be a number of rows, or a duration like {like}, not {season!r}"
-        )
-    return season
+    if isinstance(season, str | datetime.timedelta):
+        return Duration.of(season, dtype, "season")
+    check_whole("season", season, 1)
+    return int(season)
 
 
 def _common_type(a: pl.DataType, b: pl.DataType) -> pl.DataType:

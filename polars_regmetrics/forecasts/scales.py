@@ -1,14 +1,14 @@
 """The scales of MASE and RMSSE, as columns beside the forecasts."""
 
-import datetime
 from collections.abc import Sequence
 
 import polars as pl
 
 from polars_regmetrics.columns import IntoColumn, as_list, column_named
 from polars_regmetrics.engine.delivery import lazy_in_lazy_out
+from polars_regmetrics.engine.durations import IntoDuration
 from polars_regmetrics.engine.inputs import check_present
-from polars_regmetrics.forecasts.history import History
+from polars_regmetrics.forecasts.history import History, as_calendar
 from polars_regmetrics.sources import Data, rows_of
 from polars_regmetrics.sources.wanted import Wanted
 
@@ -23,7 +23,7 @@ def add_scales(
     *,
     series: str | Sequence[str] | None = None,
     time: str,
-    season: int | str | datetime.timedelta = 1,
+    season: IntoDuration = 1,
     cutoff: str | pl.Expr | None = None,
 ) -> pl.LazyFrame:
     """Add the columns `mae_scale` and `rmse_scale`, by which `mase` and `rmsse` divide.
@@ -71,6 +71,12 @@ def add_scales(
 
     def scales() -> pl.DataFrame:
         found = history.scales() if cutoff is None else history.scales_up_to(asked.unique())
+        if cutoff is None and frame.collect_schema().get("cutoff") in (
+            pl.Date,
+            pl.Datetime,
+            pl.Int64,
+        ):
+            _check_no_leak(frame, found.rename(private), [*private.values()], history.time_type)
         return found.select(*on, *_SCALES)
 
     schema = {**asked.collect_schema(), **dict.fromkeys(_SCALES, pl.Float64())}
@@ -79,12 +85,30 @@ def add_scales(
     return joined.drop(private.values())
 
 
+def _check_no_leak(
+    frame: pl.LazyFrame, scales: pl.DataFrame, keys: list[str], time_type: pl.DataType
+) -> None:
+    """A backtest has a column `cutoff`, which is easy to forget."""
+    cutoffs = frame.group_by(keys).agg(pl.col("cutoff").min().cast(time_type, strict=False))
+    if (
+        cutoffs.join(scales.lazy(), keys)
+        .select((pl.col("last time") > pl.col("cutoff")).any())
+        .collect()
+        .item()
+    ):
+        raise ValueError(
+            "train has rows after the data's cutoff, which no forecast could know; pass"
+            " cutoff='cutoff', or drop that column to use all of train"
+        )
+
+
 def _cutoff(cutoff: str | pl.Expr, frame: pl.LazyFrame, time_type: pl.DataType) -> pl.Expr:
     if isinstance(cutoff, str):
         check_present(cutoff, frame.collect_schema(), "cutoff")
     elif not isinstance(cutoff, pl.Expr):
         raise TypeError("cutoff names a column; for one time that all rows share, use pl.lit(...)")
     column = column_named(cutoff) if isinstance(cutoff, str) else cutoff
+    column = as_calendar(column, *frame.select(column).collect_schema().dtypes())
     (dtype,) = frame.select(column).collect_schema().dtypes()
     kinds = {
         (own.is_numeric(), own.is_temporal(), getattr(own, "time_zone", None) is None)

@@ -282,7 +282,12 @@ def known_metrics() -> dict[str, Metric[...]]:
 
 
 def find(name: str) -> Metric[...]:
+    """A level may follow a name in percent, as in the column `coverage_80`."""
     known = known_metrics()
+    base, _, percent = name.rpartition("_")
+    takes_level = base in BUILT_IN and "level" in BUILT_IN[base].parameters
+    if name not in known and takes_level and percent.replace(".", "", 1).isdigit():
+        return BUILT_IN[base].with_options(level=float(percent) / 100)
     if name not in known:
         raise ValueError(
             f"unknown metric {name!r}; {suggestion(name, known)} (catalogue() lists them all)"

@@ -7,12 +7,13 @@ from polars_regmetrics.checks import check_distinct
 from polars_regmetrics.columns import IntoColumn
 from polars_regmetrics.formula.distributions import Distribution, Interval
 from polars_regmetrics.formula.metric import Metric, find
-from polars_regmetrics.formula.prediction import Prediction
+from polars_regmetrics.formula.prediction import Part, Prediction
 
 IntoMetric: TypeAlias = str | Metric[...]
 IntoMetrics: TypeAlias = IntoMetric | Iterable[IntoMetric] | Mapping[str, IntoMetric]
 MetricSet: TypeAlias = dict[str, Metric[...]]
 
+UNLIKE_GRIDS = "the models have different quantiles, so compare interval_score or pinball instead"
 _USUAL_LEVEL = 0.8
 SIZED = ("adj_r2", "aic", "aicc", "bic")
 """What a model's size adds to a default list of metrics."""
@@ -38,7 +39,8 @@ def resolve_metrics(
         named = [(name, _resolve(entry, n_features)) for name, entry in metrics.items()]
     else:
         entries = [metrics] if isinstance(metrics, str | Metric) else metrics
-        named = [(m.name, m) for m in (_resolve(entry, n_features) for entry in entries)]
+        resolved = [(entry, _resolve(entry, n_features)) for entry in entries]
+        named = [(entry if isinstance(entry, str) else m.name, m) for entry, m in resolved]
     if not named:
         raise ValueError("metrics is empty; name at least one, or leave it out for the defaults")
     check_distinct(
@@ -50,14 +52,15 @@ def resolve_metrics(
 def suited_to(
     models: Sequence[Prediction], for_points: Sequence[str], for_intervals: Sequence[str]
 ) -> IntoMetrics:
-    """The default metrics: those that every one of the models can be scored by, and fairly."""
+    """The default metrics: those that every one of the models can be scored by, and fairly.
+
+    Distributions that have points also get the first three of those `for_points`.
+    """
     distributions = [model for model in models if isinstance(model, Distribution)]
     if not models or len(distributions) < len(models):
         return for_points
-    # A CRPS from a few quantiles has a scale of its own.
-    grids = {tuple(model.shares or ()) for model in distributions}
     is_interval = any(isinstance(model, Interval) for model in models)
-    chosen = {"crps": find("crps")} if len(grids) == 1 and not is_interval else {}
+    chosen = {"crps": find("crps")} if have_one_grid(models) and not is_interval else {}
     levels = _common_levels(distributions)
     for level in [_USUAL_LEVEL] if levels is None else levels:
         suffix = "" if levels and len(levels) == 1 else f"_{100 * level:g}"
@@ -67,7 +70,18 @@ def suited_to(
         raise ValueError(
             "the models have neither the same quantiles nor an interval in common; name the metrics"
         )
-    return chosen
+    has_points = all(model.has_point for model in models)
+    return chosen | {name: find(name) for name in for_points[:3] if has_points}
+
+
+def have_one_grid(models: Sequence[Prediction]) -> bool:
+    """Whether their CRPS can be compared. One from a few quantiles has a scale of its own."""
+    return len({tuple(m.shares or ()) for m in models if isinstance(m, Distribution)}) <= 1
+
+
+def is_comparable(metric: Metric[...], models: Sequence[Prediction]) -> bool:
+    parts = (column for column in metric.recipe.columns if isinstance(column, Part))
+    return have_one_grid(models) or not any(part.name.endswith("crps") for part in parts)
 
 
 def _common_levels(models: Sequence[Distribution]) -> list[float] | None:

@@ -10,7 +10,12 @@ import polars as pl
 from polars_regmetrics.checks import check_number
 from polars_regmetrics.engine.labels import LEVEL
 from polars_regmetrics.formula.metric import Metric
-from polars_regmetrics.formula.metric_set import IntoMetric, MetricSet, resolve_metrics
+from polars_regmetrics.formula.metric_set import (
+    UNLIKE_GRIDS,
+    IntoMetric,
+    MetricSet,
+    resolve_metrics,
+)
 from polars_regmetrics.formula.prediction import Prediction
 from polars_regmetrics.inference.obstacles import FAVOURS_LOW
 
@@ -71,6 +76,8 @@ def of_comparison(rows: Sequence[Row], metrics: MetricSet, limit: float) -> list
             found.append(row.fails(f"{name} is {new}, and the baseline's is not"))
         elif row.values["verdict"] == "worse":
             found.append(row.fails(f"{name} is worse, {new:.6g} against {old:.6g}"))
+        elif row.values["note"] == UNLIKE_GRIDS:
+            found.append(Failure(f"{row.model}: {name} cannot be compared: {UNLIKE_GRIDS}"))
         elif not row.segment and _is_over_limit(metrics[name], new, old, limit):
             over = f"by over {100 * limit:g}%"
             found.append(row.fails(f"{name} is worse {over}, {new:.6g} against {old:.6g}"))

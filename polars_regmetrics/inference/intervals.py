@@ -1,13 +1,15 @@
 """Confidence intervals for the metrics of `evaluate`."""
 
 import math
+from collections.abc import Iterable
 
 import polars as pl
 
 from polars_regmetrics.engine.labels import LEVEL, outputs
-from polars_regmetrics.engine.plan import Plan, Subject
+from polars_regmetrics.engine.plan import Subject
 from polars_regmetrics.engine.scoring import Scoring
 from polars_regmetrics.formula.metric import Metric
+from polars_regmetrics.formula.metric_set import MetricSet
 from polars_regmetrics.inference.distributions import critical_t
 from polars_regmetrics.inference.jackknife import Jackknife, has_replicates
 from polars_regmetrics.inference.obstacles import MIN_EVENTS, event_counts
@@ -30,48 +32,59 @@ def has_width(lower: pl.Expr, upper: pl.Expr) -> pl.Expr:
 
 
 def table_with_intervals(scoring: Scoring, units: Units, *, totals: bool) -> pl.LazyFrame:
-    request = scoring.request
-    if not any(map(has_interval, scoring.metrics.values())):
-        raise ValueError(
-            f"there is no interval for {' or '.join(scoring.metrics) or 'count'}; leave out ci,"
-            " or add a metric that has one (see `interval` in the catalogue)"
-        )
-    names = ["count", "n_missing", *units.count_names]
-    for name, metric in scoring.metrics.items():
-        names += [name, f"{name}_lower", f"{name}_upper"] if has_interval(metric) else [name]
-    request.check_output([*([LEVEL] if totals else []), *names])
+    request, names = scoring.request, column_names(scoring.metrics, units, totals)
     levels = [_level(scoring, Jackknife(units, keys)) for keys in request.labels.key_sets(totals)]
     return request.labels.table(levels, names, totals)
 
 
+def column_names(metrics: MetricSet, units: Units, totals: bool) -> list[str]:
+    if not any(map(has_interval, metrics.values())):
+        raise ValueError(
+            f"there is no interval for {' or '.join(metrics) or 'count'}; leave out ci,"
+            " or add a metric that has one (see `interval` in the catalogue)"
+        )
+    names = ["count", "n_missing", *units.count_names]
+    for name, metric in metrics.items():
+        names += [name, f"{name}_lower", f"{name}_upper"] if has_interval(metric) else [name]
+    units.request.check_output([*([LEVEL] if totals else []), *names])
+    return names
+
+
+def with_bounds(
+    jackknife: Jackknife,
+    metric: Metric[...],
+    subject: Subject,
+    value: pl.Expr,
+    events: Iterable[pl.Expr],
+) -> list[pl.Expr]:
+    """A metric's value, and its bounds if it has any. `events` are its `event_counts`."""
+    value = jackknife.per_segment(value) if subject.recipe.merges else value
+    if not has_interval(metric):
+        return [value]
+    ends = _bounds(jackknife, metric, subject, value)
+    is_supported = has_width(*ends)
+    if 0 in subject.recipe.reads:
+        is_supported &= ~has_few_events(*events)
+    unless_nan = pl.when(value.is_nan()).then(math.nan)
+    return [value, *(unless_nan.when(is_supported).then(end) for end in ends)]
+
+
 def _level(scoring: Scoring, jackknife: Jackknife) -> pl.LazyFrame:
-    units, tables = jackknife.units, []
+    plan, tables = jackknife.plan, []
     for required, subjects in scoring.tasks:
-        model = jackknife.plan.model(required, subjects)
-        columns = [pl.col(model.n_rows), pl.col(model.n_missing)]
-        if units.clusters:
-            columns.append(jackknife.n_units(required, "clusters"))
-        if units.time:
-            columns.append(jackknife.n_units(required, "periods"))
-        for metric, subject, (value, _) in zip(
+        model = plan.model(required, subjects)
+        columns = [pl.col(model.n_rows), pl.col(model.n_missing), *jackknife.unit_counts(required)]
+        for metric, subject, score in zip(
             scoring.metrics.values(), subjects, model.scores, strict=True
         ):
-            value = jackknife.per_segment(value) if subject.recipe.merges else value
-            columns.append(value)
-            if has_interval(metric):
-                ends = _bounds(jackknife, metric, subject, value)
-                is_supported = has_width(*ends) & ~_has_few_events(jackknife.plan, subject)
-                unless_nan = pl.when(value.is_nan()).then(math.nan)
-                columns += [unless_nan.when(is_supported).then(end) for end in ends]
+            events = event_counts(plan, subject.required).values()
+            columns += with_bounds(jackknife, metric, subject, score.value, events)
         tables.append(outputs(columns))
     return jackknife.run().per_model(tables)
 
 
-def _has_few_events(plan: Plan, subject: Subject) -> pl.Expr:
+def has_few_events(rows: pl.Expr, *others: pl.Expr) -> pl.Expr:
     """Whether most actuals are 0, or 1, and the others too few to show how much they vary."""
-    if 0 not in subject.recipe.reads:
-        return pl.lit(False)
-    rows, *others = event_counts(plan, subject).values()
     events = pl.min_horizontal(others)
     # A hundred rows without any event are taken for a constant actual.
     return (events < MIN_EVENTS) & (2 * events < rows) & ((events > 0) | (rows < 10 * MIN_EVENTS))

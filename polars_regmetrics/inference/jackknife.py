@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import polars as pl
 
-from polars_regmetrics.engine import moments
-from polars_regmetrics.engine.frames import join_on, reduce_by, within
+from polars_regmetrics.engine import moments, spreads
+from polars_regmetrics.engine.frames import Step, join_on, reduce_by, unchanged, within
 from polars_regmetrics.engine.inputs import Hold
 from polars_regmetrics.engine.plan import Plan, Subject
 from polars_regmetrics.engine.segments import SegmentStatistics
@@ -54,10 +54,13 @@ class Jackknife:
 
     def __init__(self, units: Units, keys: Sequence[str]) -> None:
         self.units, self.keys = units, keys
-        self.plan = Plan(units.request.weight, will_merge=not units.are_rows)
+        self._is_one_pass = units.are_rows and units.request.parts is None
+        self.plan = Plan(units.request.weight, will_merge=not self._is_one_pass)
         self._replicates: dict[str, pl.Expr] = {}
-        self._summaries: defaultdict[Way | None, dict[object, pl.Expr]] = defaultdict(dict)
-        """Aggregations over each way's replicates, and under None over the rows' own terms."""
+        self._terms: defaultdict[Way | None, dict[str, pl.Expr]] = defaultdict(dict)
+        """Whose spread is wanted: each way's replicates, and under None the rows' own terms."""
+        self._summaries: defaultdict[Way, dict[str, pl.Expr]] = defaultdict(dict)
+        """Other aggregations over clusters or periods."""
         self._errors: dict[str, pl.Expr] = {}
         self._derived: dict[str, pl.Expr] = {}
         self._attached: list[pl.LazyFrame] = []
@@ -83,7 +86,7 @@ class Jackknife:
         """Whether the replicates vary just as the term does, so that one pass is enough."""
         recipe = subject.recipe
         is_plain = recipe.is_mean and recipe.strict and recipe.merges and self.plan.weight is None
-        return is_plain and self.units.are_rows
+        return is_plain and self._is_one_pass
 
     def spread(self, metric: Metric[...], subject: Subject, replicates: pl.Expr) -> Spread:
         """The spread of a metric, or of a sum of several models' replicates on the same rows."""
@@ -105,6 +108,11 @@ class Jackknife:
         found = self._over_units(way, (pl.col(moments.own(count)) > 0).sum())
         return found.cast(pl.Int64).fill_null(0)
 
+    def unit_counts(self, required: Sequence[str]) -> list[pl.Expr]:
+        """The columns that `Units.count_names` names."""
+        ways: dict[Way, object] = {"clusters": self.units.clusters, "periods": self.units.time}
+        return [self.n_units(required, way) for way, is_used in ways.items() if is_used]
+
     def per_segment(self, column: pl.Expr) -> pl.Expr:
         """Compute a column from statistics and spreads once, and refer to it."""
         return _add(self._derived, "derived", column)
@@ -121,50 +129,62 @@ class Jackknife:
         for more in self._attached:
             frame = join_on(frame, more, self.keys)
         frame = frame.with_columns(**self._errors).with_columns(**self._derived)
-        plan, rows = self.plan, self.plan.with_terms(self.units.rows)
-        return SegmentStatistics(
-            frame, self.keys, plan.statistics, [], rows=rows, unmergeable=plan.unmergeable
-        )
+        return SegmentStatistics.of(self.plan, [], frame, self.keys, self.units.rows)
 
     def _passes(self, hold: Hold) -> pl.LazyFrame:
-        plan, keys, rows = self.plan, self.keys, self.units.rows
-        own, by_way = moments.of_each_row(plan.statistics), dict(self._summaries)
         if self.units.are_rows:
-            also = list(by_way.pop(None, {}).values())
-            segments = self.units.request.measure(plan, [], rows, keys, also)
-            units: dict[Way | None, pl.LazyFrame] = {"rows": plan.with_terms(rows)}
-        else:
-            segments, units = self._grouped_units(hold)
-            own = {name: pl.col(name) for name in own}
+            return self._without_each_row(hold)
+        segments, units = self._grouped_units(hold)
         segments = segments.with_frame(frame := hold(segments.frame))
-        for way, summaries in by_way.items():
+        own = {
+            n: pl.col(n) for n, s in self.plan.statistics.items() if s.kind not in ("min", "max")
+        }
+        for way, summaries in self._summaries.items():
             without = segments.leave_out(units[way], own, periods.WAVES if way == "periods" else {})
-            summary = reduce_by(without.with_columns(**self._replicates), keys, summaries.values())
-            frame = join_on(frame, hold(summary), keys)
+            figures = [
+                *spreads.of_rows(self._terms[way]),
+                *(s.alias(n) for n, s in summaries.items()),
+            ]
+            summary = reduce_by(without.with_columns(**self._replicates), self.keys, figures)
+            frame = join_on(frame, hold(summary), self.keys)
         return frame
 
-    def _grouped_units(
-        self, hold: Hold
-    ) -> tuple[SegmentStatistics, dict[Way | None, pl.LazyFrame]]:
-        """The statistics of the segments, and those of each way's units."""
-        units, keys, rows = self.units, self.keys, self.units.rows
-        found: dict[Way | None, pl.LazyFrame] = {}
+    def _without_each_row(self, hold: Hold) -> pl.LazyFrame:
+        plan, keys, request, rows = self.plan, self.keys, self.units.request, self.units.rows
+        frame = hold(request.measure(plan, rows, keys, spreads.of_rows(self._terms[None])))
+        if not self._terms["rows"]:
+            return frame
+        segments = SegmentStatistics(frame, keys, plan.statistics, [])
+        terms, own, replicates = plan.terms, moments.of_each_row(plan.statistics), self._replicates
 
-        def measured(rows: pl.LazyFrame, columns: list[str]) -> SegmentStatistics:
-            parts = units.request.measure(self.plan, [], rows, [*keys, *columns], are_many=True)
-            return parts.with_frame(hold(parts.frame))
+        def with_replicates(rows: pl.LazyFrame) -> pl.LazyFrame:
+            return segments.leave_out(terms(rows), own, {}).with_columns(**replicates)
+
+        summary = request.spreads(rows, keys, self._terms["rows"], with_replicates)
+        return join_on(frame, hold(summary), keys)
+
+    def _grouped_units(self, hold: Hold) -> tuple[SegmentStatistics, dict[Way, pl.LazyFrame]]:
+        """The statistics of the segments, and those of each way's units."""
+        units, keys, plan = self.units, self.keys, self.plan
+        found: dict[Way, pl.LazyFrame] = {}
+
+        def measured(columns: list[str], prepare: Step = unchanged) -> SegmentStatistics:
+            by = [*keys, *columns]
+            frame = units.request.measure(plan, units.rows, by, prepare=prepare, are_many=True)
+            return SegmentStatistics(hold(frame), by, plan.statistics, [])
 
         if units.time is not None:
-            parts, on = measured(rows, [units.time]), [*keys, units.time]
+            parts, on = measured([units.time]), [*keys, units.time]
             counted = parts.frame.filter(pl.any_horizontal(pl.col(self._counts) > 0))
             timeline = hold(units.timeline(counted, keys))
             found["periods"] = join_on(counted, timeline, on)
         if units.clusters and units.time is not None:
-            blocks = measured(join_on(rows, timeline, on), [*units.clusters, periods.BLOCK])
+            with_blocks = functools.partial(join_on, right=timeline, keys=on)
+            blocks = measured([*units.clusters, periods.BLOCK], with_blocks)
             found["blocks of clusters"] = blocks.frame
             found["clusters"] = blocks.roll_up([*keys, *units.clusters]).frame
         elif units.clusters:
-            parts = measured(rows, units.clusters)
+            parts = measured(units.clusters)
             found["clusters"] = parts.frame
         return parts.roll_up(keys), found
 
@@ -175,22 +195,22 @@ class Jackknife:
         n = pl.when(n_units > 1).then(n_units.cast(pl.Float64))
         # A large term pulls the estimate up, and so its replicate down.
         factor, sign = n**2 / (n - 1) if metric.traits.influence else n - 1, -1
-        over = functools.partial(self._over_units, way)
-        if self.is_plain_mean(subject):
-            over, factor, sign = functools.partial(self._over_units, None), 1 / (n - 1), 1
+        is_plain = self.is_plain_mean(subject)
+        if is_plain:
+            factor, sign = 1 / (n - 1), 1
+        name = _named(
+            self._terms[None if is_plain else way], f"spread of {way} {is_plain}", replicates
+        )
+        (variance, skew, *_), degrees = spreads.columns_of(name), n - 1
         if way == "periods":
-            covariances = [over(pl.cov(replicates, wave, ddof=0)) for wave in periods.WAVES]
-            variance, degrees = periods.variance(covariances, n), periods.n_waves(n)
-        else:
-            variance, degrees = over(replicates.var(ddof=0)), n - 1
-        skew = sign * over(replicates.skew()).fill_nan(0.0) / n.sqrt()
+            waves = [self._over_units(way, pl.cov(replicates, w, ddof=0)) for w in periods.WAVES]
+            variance, degrees = periods.variance(waves, n), periods.n_waves(n)
+        skew = sign * skew.fill_nan(0.0) / n.sqrt()
         error = _add(self._errors, "error", (variance * factor).sqrt())
         return Spread(error, skew, degrees, n_units, pl.lit(way))
 
-    def _over_units(self, way: Way | None, aggregation: pl.Expr) -> pl.Expr:
-        summaries = self._summaries[way]
-        named = aggregation.alias(f"summary of {way} {len(summaries)}")
-        return pl.col(summaries.setdefault(aggregation.meta, named).meta.output_name())
+    def _over_units(self, way: Way, aggregation: pl.Expr) -> pl.Expr:
+        return pl.col(_named(self._summaries[way], f"summary of {way}", aggregation))
 
     def _count(self, required: Sequence[str]) -> str:
         self._counts.add(name := self.plan.count(self.plan.rows(required).counts))
@@ -235,3 +255,9 @@ def _two_way(clusters: Spread, time: Spread, both: Spread) -> Spread:
 def _add(columns: dict[str, pl.Expr], kind: str, column: pl.Expr) -> pl.Expr:
     columns[name := f"{kind} {len(columns)}"] = column
     return pl.col(name)
+
+
+def _named(columns: dict[str, pl.Expr], kind: str, column: pl.Expr) -> str:
+    """`_add`, unless the same column is there already."""
+    same = (name for name, known in columns.items() if known.meta.eq(column))
+    return next(same, None) or _add(columns, kind, column).meta.output_name()

@@ -1,13 +1,14 @@
 """Why a row of `compare` cannot be tested, in plain words. It reads the columns of `paired`."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
 from polars_regmetrics.engine.frames import MODEL
 from polars_regmetrics.engine.labels import LEVEL
-from polars_regmetrics.engine.plan import Plan, Subject
+from polars_regmetrics.engine.plan import Plan
+from polars_regmetrics.formula.metric_set import UNLIKE_GRIDS
 
 MIN_EVENTS = 10
 FAVOURS_LOW = "mae favours too low a model where the actual is skewed or mostly 0; see rmse"
@@ -15,9 +16,12 @@ FAVOURS_LOW = "mae favours too low a model where the actual is skewed or mostly 
 _NEW, _OLD, _COUNT, _NAME = map(pl.col, ("value", "baseline_value", "count", "metric name"))
 
 
-def event_counts(plan: Plan, subject: Subject) -> dict[str, pl.Expr]:
-    """How many rows count, and how many of them have an actual other than 0, and other than 1."""
-    counts, actual = plan.rows(subject.required).counts, pl.col(subject.inputs[0])
+def event_counts(plan: Plan, required: Sequence[str]) -> dict[str, pl.Expr]:
+    """How many rows count, and how many of them have an actual other than 0, and other than 1.
+
+    The actual is the first of the `required` columns.
+    """
+    counts, actual = plan.rows(required).counts, pl.col(required[0])
     masks = {"count": counts, "not 0": counts & (actual != 0), "not 1": counts & (actual != 1)}
     return {name: pl.col(plan.count(mask)) for name, mask in masks.items()}
 
@@ -39,6 +43,7 @@ def stages(alpha: float) -> Iterator[dict[str, pl.Expr]]:
     )
     reasons = [
         (_COUNT == 0, pl.lit("no row has an actual and both predictions")),
+        (~pl.col("is fair"), pl.lit(UNLIKE_GRIDS)),
         (_NEW.is_nan() | _OLD.is_nan(), _cause_of_nan()),
         (_NEW.is_null() | _OLD.is_null(), pl.format("{} is undefined on these rows", _NAME)),
         (

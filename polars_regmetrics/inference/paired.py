@@ -10,6 +10,7 @@ from polars_regmetrics.engine.plan import Plan, Subject
 from polars_regmetrics.engine.request import ModelColumns, Request
 from polars_regmetrics.engine.statistics import Statistic
 from polars_regmetrics.formula.metric import Metric
+from polars_regmetrics.formula.metric_set import is_comparable
 from polars_regmetrics.formula.reducer import is_rounding
 from polars_regmetrics.inference.jackknife import Jackknife, Spread, has_replicates
 from polars_regmetrics.inference.obstacles import event_counts
@@ -24,6 +25,7 @@ class Pair(NamedTuple):
     old: Subject
     predicted: tuple[tuple[str, ...], ...]
     """For each of the two, the columns that are not null on a row that it predicted."""
+    is_fair: bool
     is_default_mae: bool
     """Whoever asks for `mae` by name wants the median. Whoever does not may want the mean."""
 
@@ -40,7 +42,8 @@ class Pair(NamedTuple):
         recipe = metric.recipe
         own, other = (request.subject(recipe, model, [new, old]) for model in (new, old))
         predicted = tuple(request.required([model], [recipe]) for model in (new, old))
-        return cls(metric, own, other, predicted, is_default and metric.name == "mae")
+        is_fair = is_comparable(metric, [new.prediction, old.prediction])
+        return cls(metric, own, other, predicted, is_fair, is_default and metric.name == "mae")
 
 
 def check_comparable(metric: Metric[...]) -> None:
@@ -75,9 +78,10 @@ def _rows_of(plan: Plan, pair: Pair) -> dict[str, pl.Expr]:
         return pl.col(plan.record(Statistic("sum", (rows.weighted(column.abs()),))))
 
     return {
-        **event_counts(plan, pair.new),
+        **event_counts(plan, pair.new.required),
         "n_missing": count(~plan.rows(pair.predicted[0]).complete),
         "baseline_missing": count(~plan.rows(pair.predicted[1]).complete),
+        "is fair": pl.lit(pair.is_fair),
         "is default mae": pl.lit(pair.is_default_mae),
         "negatives": count(rows.counts & (actual < 0))
         if pair.is_default_mae

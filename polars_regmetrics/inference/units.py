@@ -7,7 +7,7 @@ import polars as pl
 from polars_regmetrics.checks import check_number
 from polars_regmetrics.columns import as_list, is_text
 from polars_regmetrics.engine.inputs import IntoKeys
-from polars_regmetrics.engine.request import Request
+from polars_regmetrics.engine.measuring import Measurable
 from polars_regmetrics.inference import periods
 from polars_regmetrics.inference.written_times import holds_times
 
@@ -27,7 +27,7 @@ class Units:
     """
 
     def __init__(
-        self, request: Request, cluster: IntoKeys, time: str | pl.Expr | None, ci: float
+        self, request: Measurable, cluster: IntoKeys, time: str | pl.Expr | None, ci: float
     ) -> None:
         check_number("ci", ci, 0, 1, closed=False)
         self.request, self.alpha = request, 1 - ci

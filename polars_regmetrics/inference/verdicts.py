@@ -49,7 +49,7 @@ def _stages(n_keys: int, alpha: float, margin: float, sides: tuple[str, ...]) ->
         *_differences(),
         *obstacles.stages(alpha),
         *_p_values(margin, sides),
-        *_verdicts(pl.col(LEVEL) == n_keys, alpha),
+        *adjusted(pl.col(LEVEL) == n_keys, alpha),
         *_intervals(sides),
         {"value": pl.col("own"), "baseline_value": pl.col("baseline's")},
     ]
@@ -116,8 +116,11 @@ def _allowing_for_unseen_claims(side: str) -> pl.Expr:
     return pl.when(is_suspect).then(away * against).otherwise(skew)
 
 
-def _verdicts(family: pl.Expr, alpha: float) -> Iterator[Stage]:
-    """Benjamini and Hochberg's q-values, and the `threshold` that p must be under in the end."""
+def adjusted(family: pl.Expr, alpha: float) -> Iterator[Stage]:
+    """Benjamini and Hochberg's q-values, and the `threshold` that p must be under in the end.
+
+    It reads the columns `p_value` and "is better".
+    """
     yield {"q_value": (_P * _P.count() / _P.rank("max")).over(family)}
     yield {"q_value": pl.col("q_value").cum_min().over(family, order_by=-_P)}
     is_decided = pl.col("q_value") < alpha

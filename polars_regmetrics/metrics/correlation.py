@@ -61,4 +61,5 @@ def gini(s: Sample) -> pl.Expr:
     """
     centred = s.actual - s.mean(s.actual)
     found, best = (s.mean(centred * (s.rank(order) - 0.5)) for order in (s.predicted, s.actual))
-    return pl.when(~s.is_constant(s.actual)).then((found / best).clip(-1, 1))
+    value = pl.when(s.max(s.predicted) == s.min(s.predicted)).then(0.0).otherwise(found / best)
+    return pl.when(~s.is_constant(s.actual)).then(value.clip(-1, 1))

@@ -12,6 +12,7 @@ from polars_regmetrics.plot.curves import (  # noqa: E402
     path,
 )
 from polars_regmetrics.plot.files import FORMATS, save  # noqa: E402
+from polars_regmetrics.plot.monitoring import drift  # noqa: E402
 from polars_regmetrics.plot.scores import comparison, leaderboard, segments  # noqa: E402
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "comparison",
     "coverage_curve",
     "cutpoints",
+    "drift",
     "error_histogram",
     "leaderboard",
     "path",

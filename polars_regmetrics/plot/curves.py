@@ -6,7 +6,8 @@ import altair as alt
 import polars as pl
 
 from polars_regmetrics.checks import check_choice
-from polars_regmetrics.plot.table import PALETTE, Chart, Table, inline, undrawable
+from polars_regmetrics.plot.panels import panels
+from polars_regmetrics.plot.table import PALETTE, Chart, Table, undrawable
 from polars_regmetrics.selection.criterion import SCORES
 from polars_regmetrics.selection.fit import StepwiseFit
 
@@ -33,7 +34,7 @@ def calibration(table: pl.DataFrame | pl.LazyFrame, *, limit: int = 12) -> Chart
             tooltip=view.tooltips(count=",", predicted=".5~g", actual=".5~g"),
         ),
     ]
-    return _panels(
+    return panels(
         view, "Calibration", layers, rows.with_columns(mark=undrawable(gap)), order, shared=False
     )
 
@@ -58,10 +59,12 @@ def coverage_curve(table: pl.DataFrame | pl.LazyFrame, *, limit: int = 12) -> Ch
     layers = [
         diagonal.encode(x=alt.datum(0), y=alt.datum(0), x2=alt.datum(1), y2=alt.datum(1)),
         base.mark_rule().encode(y2="below:Q"),
-        base.mark_line(point=True),
+        base.transform_filter("datum.is_curve").mark_line(),
+        base.mark_point(filled=True, opacity=1),
     ]
-    rows = rows.with_columns(mark=undrawable(gap))
-    return _panels(view, "Coverage", layers, rows, order, shared=True)
+    # A line between two bounds would claim to know the quantiles between them.
+    rows = rows.with_columns(mark=undrawable(gap), is_curve=pl.len().over("segment", "model") > 2)
+    return panels(view, "Coverage", layers, rows, order, shared=True)
 
 
 def error_histogram(table: pl.DataFrame | pl.LazyFrame, *, limit: int = 12) -> Chart:
@@ -101,7 +104,7 @@ def error_histogram(table: pl.DataFrame | pl.LazyFrame, *, limit: int = 12) -> C
         )
     )
     zero = alt.Chart().mark_rule(color="black").encode(x=alt.datum(0))
-    return _panels(view, "Errors", [bars, zero], rows, order, shared=True)
+    return panels(view, "Errors", [bars, zero], rows, order, shared=True)
 
 
 def cutpoints(
@@ -138,7 +141,7 @@ def cutpoints(
             tooltip=view.tooltips(score="", cutpoint=".5~g", value=".4~f"),
         )
     )
-    return _panels(view, "Scores at each cutpoint", [lines], thinned, order, shared=True)
+    return panels(view, "Scores at each cutpoint", [lines], thinned, order, shared=True)
 
 
 def path(
@@ -178,35 +181,4 @@ def path(
         base.mark_line(color=PALETTE[0], point=alt.OverlayMarkDef(color=PALETTE[0])),
         base.mark_text(align="left", angle=305, dx=6, limit=70).encode(text="move:N"),
     ]
-    return _panels(view, f"The search's {criterion}", layers, rows, order, shared=False)
-
-
-def _panels(
-    view: Table,
-    title: str,
-    layers: list[alt.Chart],
-    rows: pl.DataFrame,
-    order: list[str],
-    *,
-    shared: bool,
-) -> Chart:
-    """A panel per segment, which names in its corner the values that it cannot draw."""
-    kinds = pl.col("mark").drop_nulls().unique().sort().str.join(", ")
-    is_first = pl.int_range(pl.len()) == 0
-    rows = rows.with_columns(
-        mark=pl.when(is_first & (kinds != "")).then("has " + kinds).over("segment")
-    )
-    marks = (
-        alt.Chart()
-        .transform_filter("datum.mark")
-        .mark_text(align="left", baseline="top", fontStyle="italic", color=PALETTE[5])
-        .encode(x=alt.value(4), y=alt.value(4), text="mark:N")
-    )
-    panel = alt.LayerChart(layer=[*layers, marks], data=inline(rows), width=520, height=320)
-    if not view.keys:
-        return panel.properties(title=view.title(title))
-    facet = alt.Facet("segment:N", sort=order, title=None)
-    panels = panel.properties(width=240, height=180).facet(
-        facet, columns=3, title=view.title(title)
-    )
-    return panels if shared else panels.resolve_scale(x="independent", y="independent")
+    return panels(view, f"The search's {criterion}", layers, rows, order, shared=False)

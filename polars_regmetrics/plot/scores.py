@@ -1,24 +1,27 @@
 """Charts of `evaluate` and `compare`: a value with its interval per segment."""
 
 import math
-import re
 from typing import Any, cast, get_args
 
 import altair as alt
 import polars as pl
 
 from polars_regmetrics.checks import check_choice, suggestion
-from polars_regmetrics.formula.metric import known_metrics
+from polars_regmetrics.formula.metric import find
 from polars_regmetrics.formula.traits import Direction
-from polars_regmetrics.plot.table import MODEL, PALETTE, SEGMENT, Chart, Table, inline, undrawable
+from polars_regmetrics.plot.table import (
+    MODEL,
+    PALETTE,
+    SEGMENT,
+    VERDICTS,
+    Chart,
+    Table,
+    inline,
+    undrawable,
+    wall_clock,
+)
 
 _VALUE = pl.col("value")
-_VERDICTS = {
-    "better": PALETTE[0],
-    "worse": PALETTE[5],
-    "unclear": PALETTE[7],
-    "no test": "#D0D0D0",
-}
 _WIDTH = 460
 
 
@@ -50,7 +53,7 @@ def segments(
     direction, level = direction or known or "minimize", level or own_level
     check_choice("direction", direction, get_args(Direction))
     if direction == "level" and level is None:
-        view.notes.append("Lowest first; with level= the farthest from it come first")
+        view.notes.append("Lowest first")
         direction = "maximize"
     badness = _loss(_VALUE - (level or 0.0), pl.lit(direction)).fill_nan(math.inf).max()
     bounds = {end: f"{metric}_{end}" for end in ("lower", "upper") if f"{metric}_{end}" in columns}
@@ -94,7 +97,7 @@ def comparison(
     view.count_undrawable(rows["value"], "Named at the left instead of drawn")
     rows = rows.with_columns(pl.col("verdict").fill_null("no test"))
     rows, order = view.worst(rows, _harm(names).max(), limit)
-    shown = {verdict: hue for verdict, hue in _VERDICTS.items() if verdict in rows["verdict"]}
+    shown = {verdict: hue for verdict, hue in VERDICTS.items() if verdict in rows["verdict"]}
     colour = alt.Color("verdict:N", scale=alt.Scale(domain=list(shown), range=list(shown.values())))
     tooltips = view.tooltips(
         count=",", value=".5~g", lower=".5~g", upper=".5~g", q_value=".3~g", verdict=""
@@ -143,11 +146,11 @@ def leaderboard(
 
 def _meaning(column: str) -> tuple[Direction | None, float | None]:
     """The direction of a metric's column, and the level in a name such as `coverage_80`."""
-    name, _, percent = column.rpartition("_")
-    known = known_metrics()
-    if name in known and known[name].family == "distribution" and re.fullmatch(r"[\d.]+", percent):
-        return known[name].direction, float(percent) / 100 if name == "coverage" else None
-    return known[column].direction if column in known else None, None
+    try:
+        metric = find(column)
+    except ValueError:
+        return None, None
+    return metric.direction, metric.ideal
 
 
 def _loss(value: pl.Expr, direction: pl.Expr) -> pl.Expr:
@@ -222,8 +225,7 @@ def _along_time(
     )
     parts = [*([SEGMENT] if len(view.keys) > 1 else []), *([MODEL] if view.has_models else [])]
     rows = rows.with_columns(
-        # The wall clock as if in UTC, so that no viewer's zone moves a date.
-        time=pl.col("time").dt.to_string("%FT%TZ" if rows["time"].dtype == pl.Datetime else "%F"),
+        wall_clock(rows["time"].dtype),
         series=pl.concat_str(parts, separator=" / ") if parts else pl.lit(""),
     )
     title = " / ".join([*(key for key in view.keys if key != time), *["model"][: view.has_models]])

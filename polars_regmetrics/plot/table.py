@@ -15,6 +15,7 @@ Chart: TypeAlias = alt.LayerChart | alt.FacetChart
 
 # Okabe and Ito's colours, which stay apart under every kind of colour blindness.
 PALETTE = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#999999"]
+VERDICTS = {"better": PALETTE[0], "worse": PALETTE[5], "unclear": PALETTE[7], "no test": "#D0D0D0"}
 SEGMENT, MODEL = pl.col("segment"), pl.col("model")
 
 
@@ -117,6 +118,13 @@ def undrawable(value: pl.Expr) -> pl.Expr:
     return pl.when(~value.is_finite().fill_null(False)).then(
         value.cast(pl.String).fill_null("null")
     )
+
+
+def wall_clock(dtype: pl.DataType) -> pl.Expr:
+    """The field `time` as if it were in UTC, so that no viewer's zone moves a date."""
+    if dtype not in (pl.Date, pl.Datetime):
+        return pl.col("time")
+    return pl.col("time").dt.to_string("%FT%T%.fZ" if dtype == pl.Datetime else "%F")
 
 
 def inline(rows: pl.DataFrame) -> dict[str, Any]:

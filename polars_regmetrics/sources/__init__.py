@@ -10,6 +10,7 @@ from polars_regmetrics.sources.batches import can_reread
 from polars_regmetrics.sources.files import Files
 from polars_regmetrics.sources.from_pandas import is_pandas, scan_pandas
 from polars_regmetrics.sources.options import Options
+from polars_regmetrics.sources.parts import Parts
 from polars_regmetrics.sources.wanted import EVERYTHING, Wanted
 
 
@@ -22,7 +23,7 @@ class ArrowDataset(Protocol):
 
 
 Paths: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
-EagerData: TypeAlias = pl.DataFrame | Paths | ArrowStream | ArrowDataset
+EagerData: TypeAlias = pl.DataFrame | Paths | ArrowStream | ArrowDataset | Parts
 Data: TypeAlias = pl.LazyFrame | EagerData
 
 
@@ -92,6 +93,8 @@ def rows_of(data: object, wanted: Wanted = EVERYTHING) -> pl.LazyFrame:
         return data.lazy()
     if is_path(data):
         return Files.find(data).scan(wanted)
+    if isinstance(data, Parts):
+        return data.open(wanted)
     if is_pandas(data):
         return scan_pandas(data, wanted)
     from polars_regmetrics.sources.arrow import scan_arrow

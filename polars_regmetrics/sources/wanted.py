@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import polars as pl
 
-from polars_regmetrics.checks import MissingColumnError, suggestion
+from polars_regmetrics.checks import MissingColumnError, column_hint
 
 
 class Wanted(NamedTuple):
@@ -64,7 +64,7 @@ class Wanted(NamedTuple):
                             f"{file} has {len(others) + 1} columns named {name!r};"
                             " rename all but one"
                         )
-            hint = suggestion(name, filter(None, header))
+            hint = column_hint(name, filter(None, header))
             if name.isdigit() and "0" not in header:
                 hint += "; for columns by position use --no-header, or no_header in rm.scan"
             raise MissingColumnError(f"{file} has no column {name!r}; {hint}")

@@ -45,6 +45,24 @@ class Layout:
         checksum = fingerprint.checksum(self.score.value)
         return int(segments.sort("segment").select(checksum).collect(engine="in-memory").item())
 
+    @property
+    def bare_value(self) -> pl.Expr:
+        """The formula over the statistics, without the rules for null and NaN."""
+        subject, plan = self.subject, self.plan
+        return subject.recipe.run(subject.columns(), plan.reducer(subject).reduce, plan.share).value
+
+    @property
+    def presence(self) -> str:
+        """A statistic that is above 0 exactly where the metric has rows."""
+        subject = self.subject
+        if not subject.recipe.columns:
+            return "count"
+        rows = self.plan.rows(subject.required, strict=subject.recipe.strict)
+        terms = [rows.counts, *([] if rows.weight is None else [rows.weight])]
+        return next(
+            n for t in terms for n, s in self.plan.statistics.items() if s.terms[0].meta.eq(t)
+        )
+
     def describe(self, statistics: Mapping[str, Statistic]) -> dict[str, StoredStatistic]:
         """Say what statistics of this layout's plan are. A comoment's weight is in its centre."""
         checksums = (

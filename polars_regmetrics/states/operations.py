@@ -1,24 +1,26 @@
 """Partial results: `accumulate` parts of the data, `merge` them, and `finalize` the table."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import polars as pl
 
-from polars_regmetrics.checks import check_distinct, check_flag, suggestion
-from polars_regmetrics.columns import IntoColumn, as_list, column_named
-from polars_regmetrics.engine.frames import MODEL
+from polars_regmetrics.checks import check_flag
+from polars_regmetrics.columns import IntoColumn, as_list
 from polars_regmetrics.engine.inputs import IntoKeys
 from polars_regmetrics.engine.labels import LEVEL, Labels, outputs
-from polars_regmetrics.engine.plan import Model, Score
-from polars_regmetrics.engine.request import IntoModels
+from polars_regmetrics.engine.plan import Plan
+from polars_regmetrics.engine.request import IntoModels, check_merges
 from polars_regmetrics.engine.scoring import IntoSizes, RowRule, Scoring
 from polars_regmetrics.engine.segments import SegmentStatistics
-from polars_regmetrics.engine.statistics import Statistic
 from polars_regmetrics.formula.metric_set import IntoMetrics
+from polars_regmetrics.inference.obstacles import event_counts
+from polars_regmetrics.inference.units import Units
 from polars_regmetrics.sources import Data
-from polars_regmetrics.states.header import Header, not_defined
+from polars_regmetrics.states.header import Header
+from polars_regmetrics.states.intervals import table_with_intervals
 from polars_regmetrics.states.layout import layout_of
-from polars_regmetrics.states.reading import COUNTS, OF_NO_ROWS, IntoStates, read_states
+from polars_regmetrics.states.opening import OpenState
+from polars_regmetrics.states.reading import COUNTS, EVENTS, OF_NO_ROWS, IntoStates
 
 
 def accumulate(
@@ -52,27 +54,25 @@ def accumulate(
     scoring = Scoring(data, actual, predicted, by, metrics, weight, n_features, rows)
     request = scoring.request
     for name, recipe in scoring.recipes.items():
-        if not recipe.merges:
-            raise ValueError(
-                f"{name} needs all of a segment's rows at once, so it cannot be merged from parts;"
-                " use evaluate(), or leave it out of metrics"
-            )
-    for role in request.windowed:
-        raise ValueError(
-            f"the expression for {role} looks beyond its own row, so each part would give it"
-            " another meaning; compute it as a column first"
-        )
+        check_merges(name, recipe)
+    request.check_row_by_row()
     weighted = request.weight is not None
     layouts = {name: layout_of(name, recipe, weighted) for name, recipe in scoring.recipes.items()}
     header = Header.of(scoring, layouts)
-    request.check_output([*COUNTS, *header.statistics])
-    segments, columns = scoring.measure(will_merge=True), []
-    for model in segments.models:
+    request.check_output([*COUNTS, *EVENTS, *header.statistics])
+    plan = Plan(request.weight)
+    stored, columns = [*COUNTS, *EVENTS, *header.statistics], []
+    for required, subjects in scoring.tasks:
+        model = plan.model(required, subjects)
+        _, *events = event_counts(plan, required).values()
+        counts = (model.n_rows, model.n_missing, *(count.meta.output_name() for count in events))
+        own = dict(zip(stored, counts, strict=False))
         # A formula asks for its statistics in the same order on the probe rows as on these.
-        own: dict[str, str] = dict(zip(COUNTS, (model.n_rows, model.n_missing), strict=True))
         for layout, score in zip(layouts.values(), model.scores, strict=True):
             own |= zip(layout.score.statistics, score.statistics, strict=True)
-        columns.append([own[name] for name in (*COUNTS, *header.statistics)])
+        columns.append([own[name] for name in stored])
+    frame = request.measure(plan, request.frame(), request.keys)
+    segments = SegmentStatistics(frame, request.keys, plan.statistics, [])
     return _state(header, request.labels, segments, columns)
 
 
@@ -83,56 +83,51 @@ def merge(states: IntoStates) -> pl.DataFrame:
     matter, and a file counts once however often it is named. States that were accumulated
     differently are refused.
     """
-    header, rows = read_states(states)
-    labels, segments = _merged(header, rows, list(header.keys))
-    return _state(header, labels, segments, [[*COUNTS, *header.statistics]])
+    opened = OpenState(states, None)
+    columns = [[*COUNTS, *EVENTS, *opened.header.statistics]]
+    return _state(opened.header, opened.labels, opened.segments(opened.keys), columns)
 
 
 def finalize(
-    state: IntoStates, *, by: str | Iterable[str] | None = None, totals: bool = False
+    state: IntoStates,
+    *,
+    by: IntoKeys = None,
+    totals: bool = False,
+    ci: float | None = None,
+    cluster: IntoKeys = None,
+    time: str | pl.Expr | None = None,
 ) -> pl.DataFrame:
     """The table that `evaluate` would give on all the rows of one or more states.
 
-    `state` is whatever `merge` takes. `by` picks some of its keys, and `by=[]` none of them.
-    `totals` is as in `evaluate`.
+    Parameters
+    ----------
+    state
+        Whatever `merge` takes.
+    by
+        Some of its keys, columns that you added to it, or expressions of those. By default all its
+        keys but `cluster` and `time`; with `by=[]` none.
+    totals, ci, cluster, time
+        As in `evaluate`. A state has no single rows, so `ci` needs `cluster` or `time`.
+
+    Examples
+    --------
+    >>> state = rm.accumulate(flights, "air_time", "boosted", by="date", metrics="mae")
+    >>> rm.finalize(state, ci=0.95, time="date")
+    OUT
     """
     check_flag("totals", totals)
-    header, rows = read_states(state)
-    keys = list(header.keys) if by is None else [str(key) for key in as_list(by)]
-    check_distinct([*keys, *([LEVEL] if totals else [])], "name each key once")
-    for key in keys:
-        if key not in header.keys:
-            hint = suggestion(key, header.keys) if header.keys else "it has none"
-            raise ValueError(f"the state has no key {key!r}; {hint}")
-    scores = []
-    for column, metric in header.metrics.items():
-        if (layout := header.layout(column)) is None:
-            raise not_defined(metric["name"])
-        scores.append(layout.score)
-    labels, segments = _merged(header, rows, keys, scores)
-    return segments.table(labels, header.metrics, totals=totals).collect()
-
-
-def _merged(
-    header: Header, rows: pl.DataFrame, keys: Sequence[str], scores: Sequence[Score] = ()
-) -> tuple[Labels, SegmentStatistics]:
-    """A state's rows, merged to one per segment and model."""
-    labels = Labels({f"key {i}": key for i, key in enumerate(keys)}, header.models, header.several)
-    statistics = dict.fromkeys(COUNTS, Statistic("count")) | {
-        name: Statistic(stored["kind"], centre=tuple(stored["centre"]))
-        for name, stored in header.statistics.items()
-    }
-    number = pl.lit(0, pl.Int32)
-    if header.several:
-        number = pl.col("model").cast(pl.String).cast(pl.Enum(header.models)).to_physical()
-    frame = rows.lazy().select(
-        *statistics,
-        number.cast(pl.Int32).alias(MODEL),
-        **{private: column_named(key) for private, key in labels.keys.items()},
-    )
-    model, keys = Model(*COUNTS, scores), list(labels.keys)
-    parts = SegmentStatistics(frame, keys, statistics, [model], n_stacked=len(header.models))
-    return labels, parts.roll_up(keys)
+    units = [*as_list(cluster), *as_list(time)]
+    if bool(units) != (ci is not None):
+        raise ValueError(
+            "a state has no single rows, so an interval needs ci and also cluster or time, which"
+            " name keys of the state, as in ci=0.95, time='date'"
+        )
+    opened = OpenState(state, by, units)
+    if ci is not None:
+        return table_with_intervals(opened, Units(opened, cluster, time, ci), totals=totals)
+    opened.check_output([*([LEVEL] if totals else []), *COUNTS, *opened.header.metrics])
+    segments = opened.segments(opened.keys, opened.scores)
+    return segments.table(opened.labels, opened.header.metrics, totals=totals).collect()
 
 
 def _state(
@@ -146,5 +141,7 @@ def _state(
 
     rows = segments.per_model([outputs(map(stored, names)) for names in columns])
     return (
-        labels.table([rows], [*COUNTS, *header.statistics]).with_columns(header.column()).collect()
+        labels.table([rows], [*COUNTS, *EVENTS, *header.statistics])
+        .with_columns(header.column())
+        .collect()
     )

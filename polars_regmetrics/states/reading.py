@@ -6,7 +6,7 @@ import math
 import os
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
 import polars as pl
@@ -20,6 +20,8 @@ from polars_regmetrics.states.header import FORMAT, MARK, Header
 IntoStates: TypeAlias = Data | Iterable[Data]
 
 COUNTS = ("count", "n_missing")
+EVENTS = ("count:not 0", "count:not 1")
+"""The rows with another actual than 0, and than 1. Where a state lacks them, all rows."""
 OF_NO_ROWS = {"min": sys.float_info.max, "max": -sys.float_info.max}
 """pandas turns NaN into null. So no statistic is stored as null, and a null is read as NaN."""
 
@@ -30,8 +32,11 @@ class _Part(NamedTuple):
     is_format_1: bool
 
 
-def read_states(states: IntoStates) -> tuple[Header, pl.DataFrame]:
-    """The common header, and all rows with the statistics that it names."""
+def read_states(states: IntoStates, added: Collection[str] = ()) -> tuple[Header, pl.DataFrame]:
+    """The common header, and all rows with the statistics that it names.
+
+    They keep those of the columns in `added` that a user has added to every state.
+    """
     alike = defaultdict(list)
     for frame in _frames(states):
         alike[tuple(frame.columns), tuple(frame.dtypes)].append(frame)
@@ -40,7 +45,8 @@ def read_states(states: IntoStates) -> tuple[Header, pl.DataFrame]:
         raise ValueError("there are no states to merge")
     headers = [part.header for part in parts]
     common, columns = matching.match(functools.reduce(Header.agreeing_with, headers), headers)
-    frames = [_decoded(part, common, own) for part, own in zip(parts, columns, strict=True)]
+    added = [n for n in added if all(n in part.rows.columns for part in parts)]
+    frames = [_decoded(part, common, own, added) for part, own in zip(parts, columns, strict=True)]
     return common, _stack(frames, common)
 
 
@@ -86,13 +92,17 @@ def _parts(frame: pl.DataFrame) -> Iterator[_Part]:
         )
 
 
-def _decoded(part: _Part, header: Header, columns: dict[str, str]) -> pl.DataFrame:
+def _decoded(
+    part: _Part, header: Header, columns: dict[str, str], added: list[str]
+) -> pl.DataFrame:
     """A part's labels and statistics under the common header's names."""
     rows, labels = part.rows, [*header.keys, *(["model"] if header.several else [])]
     for name in (*labels, *COUNTS, *columns.values()):
         if name not in rows.columns:
             raise ValueError(f"the state has lost its column {name!r}")
     statistics = {name: pl.col(name).cast(pl.Int64) for name in COUNTS}
+    for name in EVENTS:
+        statistics[name] = pl.coalesce([name, "count"] if name in rows else "count").cast(pl.Int64)
     for metric_column, metric in header.metrics.items():
         for name, statistic in metric["statistics"].items():
             column, kind = pl.col(columns[name]), statistic["kind"]
@@ -106,6 +116,7 @@ def _decoded(part: _Part, header: Header, columns: dict[str, str]) -> pl.DataFra
                     has_rows = format1.has_rows(column, metric_column, metric)
                 value = pl.when(has_rows).then(value)
             statistics[name] = value
+    labels += [name for name in added if name not in (*labels, *statistics)]
     restored = [_as_accumulated(rows[name], header.keys.get(name)) for name in labels]
     return rows.select(**statistics).hstack(restored)
 

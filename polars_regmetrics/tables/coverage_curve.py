@@ -8,6 +8,7 @@ import polars as pl
 
 from polars_regmetrics.columns import IntoColumn, as_list
 from polars_regmetrics.engine.delivery import lazy_in_lazy_out
+from polars_regmetrics.engine.frames import by_model
 from polars_regmetrics.engine.inputs import IntoKeys
 from polars_regmetrics.engine.labels import outputs
 from polars_regmetrics.engine.plan import Plan
@@ -66,7 +67,7 @@ def coverage_curve(
         scored = plan.model(required, [subject._replace(required=required) for subject in pair])
         values = (score.value for score in scored.scores)
         columns.append(outputs([pl.lit(float(share)), pl.col(scored.n_rows), *values]))
-    table = request.measure(plan, [], request.frame(), request.keys).per_model(columns)
+    table = by_model(request.measure(plan, request.frame(), request.keys), request.keys, columns)
     labels = request.labels._replace(models=[model.name for model, *_ in points])
     return labels.table([table], _COLUMNS)
 

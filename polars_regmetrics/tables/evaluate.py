@@ -101,7 +101,8 @@ def evaluate(
     if average_over is not None:
         if units:
             raise ValueError(
-                "with average_over the series are the units; leave out cluster and time"
+                "average_over takes the series for independent; to allow for cluster or time,"
+                " leave it out and pass the series as cluster"
             )
         keys: Any = [*as_list(by), *as_list(average_over)]
         scoring = Scoring(data, actual, predicted, keys, metrics, weight, n_features, rows)

@@ -13,7 +13,7 @@ from polars_regmetrics.engine.inputs import IntoKeys
 from polars_regmetrics.engine.labels import output
 from polars_regmetrics.engine.request import IntoModels, models_in
 from polars_regmetrics.engine.scoring import Scoring
-from polars_regmetrics.formula.metric_set import IntoMetric
+from polars_regmetrics.formula.metric_set import UNLIKE_GRIDS, IntoMetric, is_comparable
 from polars_regmetrics.formula.prediction import IntoPrediction, to_prediction
 from polars_regmetrics.sources import Data
 from polars_regmetrics.tables.series import split_keys
@@ -77,6 +77,8 @@ def leaderboard(
     chosen = scoring.metrics["value"]
     if chosen.direction is None:
         raise ValueError(f"{chosen.name} has no direction, so it cannot rank models")
+    if not is_comparable(chosen, [model.prediction for model in scoring.request.models]):
+        raise ValueError(f"{chosen.name} cannot rank them: {UNLIKE_GRIDS}")
     labels, series = split_keys(scoring, over, "over")
     labels = labels._replace(several=True)
     n_models, within = len(labels.models), [*labels.keys, *series]

@@ -391,7 +391,7 @@ def test_only_a_failed_gate_exits_with_1(run, monkeypatch):
     def crash(*_, **__):
         raise RecursionError("too deep")
 
-    monkeypatch.setattr("polars_regmetrics.cli.commands.reading_options", crash)
+    monkeypatch.setattr("polars_regmetrics.cli.running.reading_options", crash)
     assert "RecursionError: too deep" in run("evaluate", save(PLAIN), *COLUMNS, status=2)
 
 
@@ -442,7 +442,11 @@ def test_control_characters_are_spelt_out():
 
 
 @pytest.mark.parametrize(
-    "command", ["evaluate", "compare", "stepwise", "cutpoints", "metrics", "demo"]
+    "command",
+    [
+        *("evaluate", "compare", "leaderboard", "stepwise", "cutpoints", "metrics", "demo"),
+        *("accumulate", "finalize", "trailing", "drift"),
+    ],
 )
 def test_help_has_an_example(command, capsys):
     with pytest.raises(SystemExit):

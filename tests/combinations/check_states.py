@@ -1,12 +1,13 @@
 """Tables that are computed in parts: by hand, and by Dask."""
 
 import polars as pl
+import pytest
 
 import polars_regmetrics as rm
 from tests.combinations.check_expressions import mean_squared_z
 from tests.combinations.check_scores import MODELS, WITH_PARTS, scores_with_parts
 from tests.combinations.registry import covers
-from tests.combinations.truth import assert_rows, scores
+from tests.combinations.truth import assert_rows, counts, score, scores, segments
 
 METRICS = ["mae", "r2", "max_error"]
 
@@ -52,3 +53,69 @@ def distributed(case):
         write(part, case.folder / f"part-{i}.{suffix}")
     table = rm.distributed.evaluate(case.folder, "y", "pred", metrics=METRICS, **case.options)
     assert_rows(table, scores(case, METRICS))
+
+
+def with_steps(case):
+    """The state by `step`, a time of eight rows each."""
+    frame = case.frame.with_columns(step=pl.int_range(pl.len()) // 8)
+    options = {"by": [*case.by, "step"], "weight": case.weight, "metrics": ["mae", "r2"]}
+    return frame, case.as_source(
+        rm.accumulate(case.as_source(frame), "y", "pred", **options), "state"
+    )
+
+
+def steps_of(case, labels, first, last):
+    rows = next(rows for _, rows in segments(case, by=[]))[max(8 * first, 0) : 8 * last + 8]
+    return [row for row in rows if all(row[key] == value for key, value in labels.items())]
+
+
+@covers("trailing")
+def trailing(case):
+    expected = [
+        labels
+        | {"step": step}
+        | counts(rows, "y", "pred")
+        | {name: score(name, rows) for name in ("mae", "r2")}
+        for labels, _ in segments(case)
+        for step in range(10)
+        if steps_of(case, labels, step, step) and (rows := steps_of(case, labels, step - 2, step))
+    ]
+    assert_rows(rm.trailing(with_steps(case)[1], "step", 3), expected)
+
+
+@covers("drift", "plot.drift")
+def drift(case):
+    frame, state = with_steps(case)
+    if frame.is_empty():
+        with pytest.raises(ValueError, match="no rows"):
+            rm.drift(state, "step", recent=2)
+        return
+    last = frame["step"].max()
+    expected = [
+        labels
+        | {"metric": name, "value": score(name, steps_of(case, labels, last - 1, last))}
+        | {"reference_value": score(name, steps_of(case, labels, 0, max(last - 2, -1)))}
+        for labels, _ in segments(case)
+        for name in ("mae", "r2")
+    ]
+    assert_rows(table := rm.drift(state, "step", recent=2), expected)
+    assert "Trailing mae" in rm.plot.drift(rm.trailing(state, "step", 2), table, "mae").to_json(
+        validate=False
+    )
+
+
+@covers("finalize")
+def intervals_from_a_state(case):
+    frame, state = with_steps(case)
+    options = {"by": case.by, "ci": 0.8, "time": "step", "totals": True}
+    right = rm.evaluate(frame, "y", "pred", metrics=["mae", "r2"], weight=case.weight, **options)
+    assert_rows(rm.finalize(state, **options), right.to_dicts())
+
+
+@covers("distributed.compare")
+def distributed_comparison(case):
+    for i, part in enumerate(parts(case)):
+        part.write_parquet(case.folder / f"part-{i}.parquet")
+    options = {"baseline": "other", "metrics": "rmse", **case.options}
+    right = rm.compare(case.frame, "y", "pred", **options).drop("lower", "upper")
+    assert_rows(rm.distributed.compare(case.folder, "y", "pred", **options), right.to_dicts())

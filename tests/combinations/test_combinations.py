@@ -34,7 +34,7 @@ def _cluster():
 @pytest.mark.parametrize("values", COMBINATIONS, ids=lambda values: "-".join(values.values()))
 @pytest.mark.parametrize("check", CHECKS)
 def test_combination(check, values, tmp_path, request):
-    if "distributed.evaluate" in CHECKS[check]:
+    if CHECKS[check][0].startswith("distributed."):
         request.getfixturevalue("_cluster")
     check(Case(**values, folder=tmp_path))
 

@@ -72,8 +72,9 @@ def test_agreement_with_utilsforecast(metric, factor, theirs):
 @pytest.mark.parametrize("cutoff", [None, "cutoff"])
 @pytest.mark.parametrize("season", [7, "1w", timedelta(7)])
 def test_the_order_and_the_types_of_the_training_rows_do_not_matter(season, cutoff):
-    right = rm.add_scales(BACKTEST, HISTORY, "y", **SERIES, season=7, cutoff=cutoff)
-    assert_same(right.drop("mae_scale", "rmse_scale"), BACKTEST)
+    data = BACKTEST if cutoff else BACKTEST.drop("cutoff")
+    right = rm.add_scales(data, HISTORY, "y", **SERIES, season=7, cutoff=cutoff)
+    assert_same(right.drop("mae_scale", "rmse_scale"), data)
     for train in (
         HISTORY.sample(fraction=1, shuffle=True, seed=0).lazy(),
         HISTORY.sort("ds").cast({"unique_id": pl.Categorical}).to_pandas(),
@@ -102,6 +103,16 @@ def test_a_duration_steps_over_gaps(times, season):
     assert list(scaled.row(0)) == close_to([1, 3.5, math.sqrt(12.5)])
 
 
+def test_the_periods_of_pandas_are_dates():
+    train = pl.DataFrame(
+        {"ds": [date(2026, m, 1) for m in (1, 2, 4, 5)], "y": [1, 4, 100, 104]}
+    ).to_pandas()
+    train["ds"] = train["ds"].dt.to_period("M")
+    data = train.assign(cutoff=train["ds"] + 1)
+    scaled = rm.add_scales(data, train, "y", time="ds", season="1mo", cutoff="cutoff")
+    assert scaled["mae_scale"].to_list() == [3, 3, 3.5, 3.5]
+
+
 def test_series_without_a_scale():
     train = pl.DataFrame(
         {"id": [1, 2, 2, 3, 3, 3, 3], "ds": [1, 1, 2, 1, 2, 3, 4], "y": [5, 5, 5, 1, None, 2, 6]}
@@ -119,6 +130,9 @@ def test_series_without_a_scale():
         (pl.concat([HISTORY, HISTORY[:1]]), {}, "several rows for unique_id=s00 and the time 2026"),
         (HISTORY.with_columns(pl.col("ds").shift()), {}, "without a time"),
         (HISTORY, {"season": "-1w"}, "duration like '1w'"),
+        (HISTORY, {}, "rows after the data's cutoff"),
+        (HISTORY, {"season": "12m"}, "whole days"),
+        (HISTORY, {"season": "1y"}, "one season apart"),
         (HISTORY, {"season": 0}, "season must be"),
         (HISTORY, {"cutoff": "y"}, "the cutoff is Float64"),
         (HISTORY.cast({"ds": pl.String}), {}, "convert it to dates"),

@@ -223,3 +223,22 @@ def test_the_interval_of_gini_is_that_of_the_jackknife():
     ]
     width = 2 * 1.968 * math.sqrt(299 * np.var(without))
     assert row["gini_upper"] - row["gini_lower"] == pytest.approx(width, rel=0.03)
+
+
+def test_the_crps_of_unlike_quantiles_gets_no_verdict():
+    models = {"few": interval(1), "all": rm.Normal("mean", "sd")}
+    table = rm.compare(CLEAN, "y", models, baseline="all", metrics="crps")
+    assert table["verdict"].item() is None
+    assert "different quantiles" in table["note"].item()
+    assert not rm.gate(CLEAN, "y", models, baseline="all", metrics="crps")
+    with pytest.raises(ValueError, match="different quantiles"):
+        rm.leaderboard(CLEAN, "y", models, over="sd", metric="crps")
+
+
+def test_the_default_gate_judges_the_points_too():
+    new, old = (rm.Interval(0, 99, 0.8, pl.col("mean") + shift) for shift in (9, 0))
+    assert "mae is worse" in rm.gate(CLEAN, "y", new, baseline=old).failures[0]
+
+
+def test_a_level_may_follow_the_name():
+    assert rm.gate(CLEAN, "y", rm.Normal("mean", "sd"), require={"coverage_80": (0.75, 0.85)})

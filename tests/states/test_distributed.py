@@ -90,3 +90,18 @@ def test_it_reads_files_as_evaluate_does(client, tmp_path):
         table = rm.distributed.evaluate(paths, "y", "pred", by="day", client=client, decimal=",")
         assert_same(table, rm.evaluate(paths, "y", "pred", by="day"))
         assert_same(table.drop("day"), rm.evaluate(FRAME, "y", "pred", by="day").drop("day"))
+
+
+@pytest.mark.parametrize(
+    "units", [{}, {"cluster": "shop"}, {"time": "day"}, {"cluster": "shop", "time": "day"}]
+)
+def test_intervals_and_verdicts(client, tmp_path, units):
+    frame = FRAME.with_columns(shop=pl.int_range(pl.len()) % 13)
+    frame.write_parquet(tmp_path / "rows", partition_by="h")
+    options = {"by": "g", "metrics": ["mae", "r2", "bias"], "totals": True, "ci": 0.9, **units}
+    found = rm.distributed.evaluate(tmp_path, "y", "pred", weight="w", client=client, **options)
+    assert_same(found, rm.evaluate(frame, "y", "pred", weight="w", **options), rel=1e-7)
+    found = rm.distributed.compare(
+        tmp_path, "y", "pred", baseline="other", client=client, **options
+    )
+    assert_same(found, rm.compare(frame, "y", "pred", baseline="other", **options), rel=1e-6)

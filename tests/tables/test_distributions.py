@@ -62,7 +62,9 @@ def test_an_invalid_or_empty_segment_has_no_best_cutpoint():
 
 def test_calibration_bins_by_quantile():
     frame = clean(200)
-    table = rm.calibration(frame, "y", ["pred", "other"], bins=4).drop("weight").filter(model="other")
+    table = (
+        rm.calibration(frame, "y", ["pred", "other"], bins=4).drop("weight").filter(model="other")
+    )
     parts = list(frame.sort("other").iter_slices(50))
     right = [
         [i, p["other"].min(), p["other"].max(), 50, p["other"].mean(), p["y"].mean()]
@@ -75,7 +77,10 @@ def test_calibration_weights_equal_repeated_rows_and_ties_stay_together():
     frame = clean().with_columns(w=pl.col("day") % 4)
     repeated = frame.select(pl.col("event", "chance").repeat_by("w").explode())
     table = rm.calibration(frame, "event", "chance", weight="w").drop("weight")
-    assert_same(table.drop("count"), rm.calibration(repeated, "event", "chance").drop("weight").drop("count"))
+    assert_same(
+        table.drop("count"),
+        rm.calibration(repeated, "event", "chance").drop("weight").drop("count"),
+    )
     assert (table["lower"][1:] > table["upper"][:-1]).all()
 
 

@@ -1,0 +1,97 @@
+"""Trailing windows and alerts: 2,000 segments × 365 days from 20M rows."""
+
+import datetime
+import tempfile
+
+import numpy as np
+import polarbearings as pb
+import polars as pl
+
+import polars_regmetrics as rm
+from benchmarks.harness import alone, check_same, milliseconds, peak_megabytes, predictions, versus
+
+THEIRS = {
+    "mae": pb.mae,
+    "mse": pb.mse,
+    "rmse": pb.root_mean_squared_error,
+    "mape": pb.mape,
+    "r2": pb.r2_score,
+    "max_error": pb.max_error,
+}
+
+
+def state_of(rows: object) -> pl.DataFrame:
+    return rm.accumulate(rows, "y", "pred", by=["g", "date"], metrics=list(THEIRS))
+
+
+def alarms(runs: int) -> None:
+    """200 segments, 12 weeks of reference, a weekly pattern and shocks that last."""
+    rng, (segments, days, rows) = np.random.default_rng(0), (200, 91, 30)
+    g, day = (np.repeat(index.ravel(), rows) for index in np.indices((segments, days)))
+    counts = dict.fromkeys(["any verdict", "any worse", "found"], 0)
+    for _ in range(runs):
+        shocks = rng.normal(0, 0.1, (segments, days))
+        for t in range(1, days):
+            shocks[:, t] = 0.5 * shocks[:, t - 1] + np.sqrt(0.75) * shocks[:, t]
+        scale = np.exp(shocks) * np.array([1, 0.9, 0.9, 1, 1.1, 1.5, 1.4])[np.arange(days) % 7]
+        y, error = rng.normal(50, 10, len(g)), rng.normal(0, scale[g, day])
+        for factor in (1, 2):
+            pred = y + error * np.where((g == 0) & (day >= days - 7), factor, 1)
+            frame = pl.DataFrame({"g": g, "day": day, "y": y, "pred": pred})
+            state = rm.accumulate(
+                frame, "y", "pred", by=["g", "day"], metrics=["mae", "bias", "r2"]
+            )
+            verdicts = rm.drift(state, "day", recent=7)["verdict"]
+            if factor == 1:
+                counts["any verdict"] += (verdicts != "unclear").any()
+                counts["any worse"] += (verdicts == "worse").any()
+            else:
+                counts["found"] += verdicts[0] == "worse"
+    alone("stable runs with any verdict", 100 * counts["any verdict"] / runs, "%")
+    alone("stable runs with any `worse`", 100 * counts["any worse"] / runs, "%")
+    alone("runs that find the segment whose errors doubled", 100 * counts["found"] / runs, "%")
+
+
+def run() -> None:
+    days = pl.int_range(pl.len()) * 365 // pl.len()
+    frame = predictions(20_000_000, 2000).drop("w")
+    frame = frame.with_columns(date=pl.lit(datetime.date(2026, 1, 1)) + pl.duration(days=days))
+
+    def theirs() -> pl.DataFrame:
+        windows = frame.lazy().group_by_dynamic(
+            "date",
+            every="1d",
+            period="28d",
+            offset="-28d",
+            closed="right",
+            label="right",
+            group_by="g",
+        )
+        return windows.agg(
+            metric("y", "pred").alias(name) for name, metric in THEIRS.items()
+        ).collect()
+
+    def same_windows(ours: pl.DataFrame, other: pl.DataFrame) -> None:
+        both = ours.join(other, ["g", "date"])
+        check_same(both[list(THEIRS)].to_numpy(), both[[f"{n}_right" for n in THEIRS]].to_numpy())
+
+    versus(
+        "28-day windows",
+        {"`accumulate` and `trailing`": lambda: rm.trailing(state_of(frame), "date", "28d")},
+        {"polarbearings": theirs},
+        same_windows,
+    )
+    state = state_of(frame)
+    for period in ("7d", "28d", "365d"):
+        alone(
+            f"`trailing` over {period}",
+            milliseconds(lambda p=period: rm.trailing(state, "date", p)),
+            "ms",
+        )
+    alone("`drift`", milliseconds(lambda: rm.drift(state, "date", recent="7d")), "ms")
+    with tempfile.TemporaryDirectory() as folder:
+        frame.write_parquet(path := f"{folder}/rows.parquet")
+        code = "import polars_regmetrics as rm; rm.trailing(rm.accumulate"
+        code += f"({path!r}, 'y', 'pred', by=['g', 'date'], metrics={list(THEIRS)}), 'date', '28d')"
+        alone("both, from Parquet", peak_megabytes(code), "MB")
+    alarms(100)

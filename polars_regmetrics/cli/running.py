@@ -1,0 +1,44 @@
+"""What the commands share."""
+
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import polars as pl
+
+from polars_regmetrics.cli.reading import reading_options
+from polars_regmetrics.cli.terminal import progress
+from polars_regmetrics.sources.files import Files, naming_damage
+from polars_regmetrics.sources.wanted import Wanted
+
+T = TypeVar("T")
+
+GATE_FAILED = 1
+
+
+def with_rows(
+    args: Namespace,
+    numbers: Sequence[str],
+    work: Callable[[pl.LazyFrame], T],
+    more: Wanted | None = None,
+) -> T:
+    """Run `work` on the columns that the flags name, on these `numbers`, and on any `more`."""
+    more = more or Wanted()
+    wanted = more._replace(
+        numbers=[args.actual, *numbers, *([args.weight] if args.weight else [])],
+        labels=[
+            *more.labels,
+            *(args.by or ()),
+            *(args.cluster or ()),
+            *filter(None, [args.time]),
+            *(args.average_over or ()),
+        ],
+        rest=more.rest or args.forecasts,
+    )
+    options = reading_options(args)
+    with progress("Working"), naming_damage(args.files, options):
+        return work(Files.find(args.files, options).scan(wanted))
+
+
+def options_of(args: Namespace, *names: str) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in names}

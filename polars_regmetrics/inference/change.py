@@ -1,0 +1,114 @@
+"""Whether a recent window lies outside the spread of earlier windows of its length.
+
+That spread holds whatever moves a metric in ordinary times: sampling, weekdays and lasting weather.
+Each `_Test` is Student's prediction interval for one more window. A verdict needs them all, so the
+*usual* range is the widest of their intervals.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import polars as pl
+
+from polars_regmetrics.formula.metric import Metric
+from polars_regmetrics.inference.distributions import critical_t, special
+
+MIN_WINDOWS = 4
+FAMILIES = ("consecutive", "same weekdays")
+_ROUNDING = 1e-9
+_VALUE, _REFERENCE, _COUNT = map(pl.col, ("value", "reference_value", "count"))
+
+
+class _Test(NamedTuple):
+    """On losses, or on their logarithms: those are nearer to normal, but only the rises."""
+
+    family: str
+    is_log: bool
+    is_pooled: bool
+    """Whether its centre is the whole reference's value, which a window's may differ from."""
+
+    def __str__(self) -> str:
+        return f"{self.family} {self.is_log} {self.is_pooled}"
+
+    def column(self, figure: str) -> pl.Expr:
+        return pl.col(f"{self} {figure}")
+
+    def scaled(self, loss: pl.Expr) -> pl.Expr:
+        return (loss + pl.col("offset")).clip(0).log() if self.is_log else loss
+
+    def unscaled(self, scaled: pl.Expr) -> pl.Expr:
+        return scaled.exp() - pl.col("offset") if self.is_log else scaled
+
+
+_TESTS = [
+    _Test(family, is_log, is_pooled)
+    for family, is_pooled in zip((FAMILIES[0], *FAMILIES), (True, False, False), strict=True)
+    for is_log in (False, True)
+]
+
+
+def of_windows(windows: pl.LazyFrame, keys: Sequence[str], metric: Metric[...]) -> pl.LazyFrame:
+    """Each segment's figures for the tests, from its windows' `value`, `count` and `family`."""
+    has_sides = metric.ideal is not None
+    loss = _VALUE - metric.ideal if has_sides else metric.loss(_VALUE)
+    # A loss of 0 has no logarithm.
+    offset = pl.when(loss.min() <= 0).then(loss.mean() / 4).otherwise(0.0).over(keys)
+    windows = windows.filter(_VALUE.is_finite()).with_columns(loss=loss, offset=offset)
+    takes_log = not has_sides and math.isfinite(metric.range[metric.direction == "maximize"])
+    figures = {"offset": pl.col("offset").first()}
+    for test in _TESTS:
+        is_own = (pl.col("family") == test.family) & (takes_log or not test.is_log)
+        values = pl.when(is_own).then(test.scaled(pl.col("loss")))
+        figures |= {
+            f"{test} centre": values.mean().abs() if has_sides else values.mean(),
+            f"{test} variance": values.var(),
+            f"{test} windows": values.count().cast(pl.Float64),
+            f"{test} rows": 1 / pl.when(is_own).then(1 / _COUNT).mean(),
+        }
+    return windows.group_by(keys).agg(**figures)
+
+
+def n_windows() -> pl.Expr:
+    return _TESTS[0].column("windows").fill_null(0).cast(pl.Int64)
+
+
+def p_values(margin: float) -> Iterator[dict[str, pl.Expr]]:
+    """It reads `of_windows`, "loss", "reference loss", "size", "least variance" and `note`."""
+    stage: dict[str, pl.Expr] = {}
+    for test in _TESTS:
+        n, variance = test.column("windows"), test.column("variance")
+        if not test.is_log:
+            variance = pl.max_horizontal(
+                variance, "least variance", (_ROUNDING * _REFERENCE).fill_nan(0.0) ** 2
+            )
+        # A window with fewer rows than usual varies more.
+        variance *= (test.column("rows") / _COUNT).clip(1) + 1 / n
+        centre = test.scaled(pl.col("reference loss")) if test.is_pooled else test.column("centre")
+        applies = (n >= MIN_WINDOWS) & centre.is_finite() & variance.is_finite()
+        stage[f"{test} centre"] = pl.when(applies).then(centre)
+        stage[f"{test} error"] = variance.sqrt()
+    yield stage
+    yield {"is better": pl.col("loss") < _TESTS[2].column("centre")}
+    side = pl.when("is better").then(-1.0).otherwise(1.0)
+    loss = pl.col("loss") - side * margin * pl.col("size")
+    found = []
+    for test in _TESTS:
+        t = side * (test.scaled(loss) - test.column("centre")) / test.column("error")
+        p = 2 * special("stdtr", test.column("windows") - 1, -t.fill_nan(0.0).clip(0))
+        found.append(pl.when(t.is_not_null()).then(p))
+    yield {"p_value": pl.when(pl.col("note").is_null()).then(pl.max_horizontal(found))}
+
+
+def usual_losses() -> dict[str, pl.Expr]:
+    """The range within which a loss gets no verdict. It reads `threshold`."""
+    ends: dict[int, list[pl.Expr]] = {-1: [], 1: []}
+    for test in _TESTS:
+        reach = critical_t(test.column("windows") - 1, pl.col("threshold")) * test.column("error")
+        for side, found in ends.items():
+            found.append(test.unscaled(test.column("centre") + side * reach))
+    is_tested = pl.when(pl.col("p_value").is_not_null())
+    return {
+        "least loss": is_tested.then(pl.min_horizontal(ends[-1])),
+        "greatest loss": is_tested.then(pl.max_horizontal(ends[1])),
+    }

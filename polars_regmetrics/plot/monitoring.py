@@ -1,0 +1,72 @@
+"""The chart of `trailing` and `drift`."""
+
+import altair as alt
+import polars as pl
+
+from polars_regmetrics.checks import check_choice
+from polars_regmetrics.plot.panels import panels
+from polars_regmetrics.plot.table import PALETTE, VERDICTS, Chart, Table, undrawable, wall_clock
+
+
+def drift(
+    trailing: pl.DataFrame | pl.LazyFrame,
+    verdicts: pl.DataFrame | pl.LazyFrame,
+    metric: str | None = None,
+    *,
+    limit: int = 12,
+) -> Chart:
+    """A metric of `trailing` along time, over the usual range from `drift`, with its alerts.
+
+    Give both the same keys and length of window. `metric` is by default that of the first alert.
+    """
+    view = Table(trailing, "trailing", "count", ["n_periods"])
+    judged = Table(verdicts, "drift", "metric", ["usual_lower", "verdict"])
+    if view.keys[:-1] != judged.keys:
+        raise ValueError("the tables of trailing and drift must have the same keys")
+    fields = ("metric", "usual_lower", "usual_upper", "verdict", "q_value")
+    bands = judged.rows(**{name: name for name in fields}).drop("is_total")
+    urgency = 2 * (pl.col("verdict") == "worse") - pl.col("q_value")
+    metric = (
+        metric
+        or bands.sort(urgency, descending=True, nulls_last=True, maintain_order=True)["metric"][0]
+    )
+    check_choice("metric", metric, bands["metric"].unique(maintain_order=True).to_list())
+    time = view.keys.pop()
+    rows = view.rows(time=time, value=metric, count="count", periods="n_periods")
+    labels = ["segment", "model"] if view.has_models else ["segment"]
+    rows = rows.join(
+        bands.filter(metric=metric).select(*labels, *fields), labels, "left", maintain_order="left"
+    )
+    rows, order = view.worst(rows, urgency.max(), limit)
+    view.notes.append("The band is the usual range of a window; the last window is judged")
+    is_last, periods = pl.col("time") == pl.col("time").max(), pl.col("periods")
+    rows = rows.with_columns(
+        verdict=pl.when(is_last).then(pl.col("verdict").fill_null("no test")),
+        # The first windows are short, and would swing far outside the band.
+        is_whole=(periods >= periods.median().over(labels)).cum_max().over(labels),
+        mark=undrawable(pl.col("value")),
+    )
+    rows = rows.filter("is_whole").with_columns(wall_clock(rows["time"].dtype))
+    is_calendar = view.source[time].dtype.is_temporal()
+    x = (
+        alt.X("time:T", scale=alt.Scale(type="utc"), axis=alt.Axis(tickCount=4))
+        if is_calendar
+        else alt.X("time:Q")
+    )
+    base = alt.Chart().encode(x=x.title(time))
+    y = alt.Y("value:Q", title=metric, scale=alt.Scale(zero=False))
+    hues = alt.Scale(domain=list(VERDICTS), range=list(VERDICTS.values()))
+    layers = [
+        base.mark_area(color=PALETTE[7], opacity=0.2).encode(
+            y=alt.Y("usual_lower:Q", title=metric), y2="usual_upper:Q", detail="model:N"
+        ),
+        base.mark_line().encode(y=y, color=view.colour(rows)),
+        base.transform_filter("datum.verdict")
+        .mark_point(size=90, opacity=1, stroke="white")
+        .encode(
+            y=y,
+            fill=alt.Fill("verdict:N", scale=hues),
+            tooltip=view.tooltips(value=".5~g", q_value=".3~g"),
+        ),
+    ]
+    return panels(view, f"Trailing {metric}", layers, rows, order, shared=False)

@@ -1,0 +1,95 @@
+"""States as the data of a call: their rows are parts of segments, and their keys its columns."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import polars as pl
+
+from polars_regmetrics.checks import suggestion
+from polars_regmetrics.columns import as_list
+from polars_regmetrics.engine import moments
+from polars_regmetrics.engine.frames import MODEL, Step, unchanged
+from polars_regmetrics.engine.inputs import IntoKeys
+from polars_regmetrics.engine.labels import Labels
+from polars_regmetrics.engine.measuring import Measurable
+from polars_regmetrics.engine.plan import Model, Plan, Score
+from polars_regmetrics.engine.segments import SegmentStatistics
+from polars_regmetrics.engine.statistics import Statistic
+from polars_regmetrics.formula.metric_set import MetricSet
+from polars_regmetrics.sources.wanted import Wanted
+from polars_regmetrics.states.header import not_defined
+from polars_regmetrics.states.layout import Layout
+from polars_regmetrics.states.reading import COUNTS, EVENTS, IntoStates, read_states
+
+
+class OpenState(Measurable):
+    """`units` are the call's clusters and times. By default, `by` is all other keys."""
+
+    def __init__(self, states: IntoStates, by: IntoKeys, units: Iterable[object] = ()) -> None:
+        keys: list[Any] = as_list(by)
+        named = Wanted.by(labels=[*keys, *units]).names
+        self.header, rows = read_states(states, named)
+        header = self.header
+        self.statistics = dict.fromkeys((*COUNTS, *EVENTS), Statistic("count")) | {
+            name: Statistic(stored["kind"], centre=tuple(stored["centre"]))
+            for name, stored in header.statistics.items()
+        }
+        for name in named:
+            if name not in rows or name in self.statistics:
+                hint = suggestion(name, header.keys) if header.keys else "it has none"
+                raise ValueError(f"the state has no key {name!r}; {hint}")
+        super().__init__(
+            rows, [k for k in header.keys if k not in named] if by is None else keys, []
+        )
+        number = pl.lit(0)
+        if header.several:
+            number = pl.col("model").cast(pl.String).cast(pl.Enum(header.models)).to_physical()
+        self._selected |= {name: pl.col(name) for name in self.statistics}
+        self._selected[MODEL] = number.cast(pl.Int32)
+        names = dict(zip(self.keys, self.key_names, strict=True))
+        self.labels = Labels(names, header.models, header.several)
+
+    @property
+    def layouts(self) -> dict[str, Layout]:
+        found = {}
+        for column, metric in self.header.metrics.items():
+            if (layout := self.header.layout(column)) is None:
+                raise not_defined(metric["name"])
+            found[column] = layout
+        return found
+
+    @property
+    def scores(self) -> list[Score]:
+        return [layout.score for layout in self.layouts.values()]
+
+    @property
+    def metrics(self) -> MetricSet:
+        return {column: m for column in self.layouts if (m := self.header.metric(column))}
+
+    def segments(self, keys: Sequence[str], scores: Sequence[Score] = ()) -> SegmentStatistics:
+        """The rows, merged to one per segment and model."""
+        models, n_models = [Model(*COUNTS, scores)], len(self.header.models)
+        return SegmentStatistics(self.frame(), keys, self.statistics, models, n_models).roll_up(
+            keys
+        )
+
+    def distinct(self, rows: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
+        """One row for each of these keys. Mostly there is just one already."""
+        if rows.n_unique(keys) == rows.height:
+            return rows.select(*keys, *self.statistics)
+        return moments.merged(rows.lazy(), keys, self.statistics).collect()
+
+    def measure(
+        self,
+        plan: Plan,
+        rows: pl.LazyFrame,
+        keys: Sequence[str],
+        also: Sequence[pl.Expr] = (),
+        *,
+        prepare: Step = unchanged,
+        are_many: bool = False,
+    ) -> pl.LazyFrame:
+        return moments.merged(prepare(rows), keys, plan.statistics)
+
+    def check_output(self, columns: Iterable[str]) -> None:
+        super().check_output([*(["model"] if self.labels.several else []), *columns])

@@ -1,0 +1,56 @@
+"""Metrics over trailing windows."""
+
+import polars as pl
+
+from polars_regmetrics.engine.durations import IntoDuration
+from polars_regmetrics.engine.frames import MODEL
+from polars_regmetrics.engine.inputs import IntoKeys
+from polars_regmetrics.engine.labels import outputs
+from polars_regmetrics.states.reading import COUNTS, IntoStates
+from polars_regmetrics.states.timeline import N_PERIODS, Timeline, ending_at
+
+
+def trailing(
+    state: IntoStates,
+    time: str | pl.Expr,
+    period: IntoDuration,
+    *,
+    every: IntoDuration | None = None,
+    by: IntoKeys = None,
+) -> pl.DataFrame:
+    """The table of `finalize` for each window (t − period, t], with t in the column `time`.
+
+    `n_periods` counts the window's times that have rows, so that a short or gappy one shows.
+
+    Parameters
+    ----------
+    state
+        Whatever `merge` takes.
+    time
+        Its key of dates, times or whole numbers.
+    period
+        The length of a window, such as "28d", "3mo", a timedelta, or for whole numbers 7.
+    every
+        The step between windows, counted back from the state's last time. By default a window ends
+        at each time that the segment has.
+    by
+        As in `finalize`; by default all other keys.
+
+    Examples
+    --------
+    >>> state = rm.accumulate(flights, "air_time", "boosted", by="date", metrics=["mae", "r2"])
+    >>> rm.trailing(state, "date", "28d", every="4w")
+    OUT
+    """
+    timeline = Timeline(state, time, by)
+    opened, length = timeline.state, timeline.duration(period, "period")
+    names = [*COUNTS, N_PERIODS, *opened.header.metrics]
+    opened.check_output([timeline.name, *names])
+    ends = (
+        timeline.times if every is None else timeline.steps_back(timeline.duration(every, "every"))
+    )
+    windows = timeline.over(ending_at(ends, length), own_ends=every is None)
+    columns = [*map(pl.col, (*COUNTS, N_PERIODS)), *(score.value for score in opened.scores)]
+    labels = opened.labels._replace(keys=opened.labels.keys | {"end": timeline.name})
+    scored = windows.lazy().select(*labels.keys, MODEL, **outputs(columns))
+    return labels.table([scored], names).collect()
