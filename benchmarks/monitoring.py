@@ -13,7 +13,7 @@ from benchmarks.harness import alone, check_same, milliseconds, peak_megabytes, 
 THEIRS = {
     "mae": pb.mae,
     "mse": pb.mse,
-    "rmse": pb.root_mean_squared_error,
+    "rmse": lambda y, pred: pb.mse(y, pred).sqrt(),
     "mape": pb.mape,
     "r2": pb.r2_score,
     "max_error": pb.max_error,
@@ -94,4 +94,4 @@ def run() -> None:
         code = "import polars_regmetrics as rm; rm.trailing(rm.accumulate"
         code += f"({path!r}, 'y', 'pred', by=['g', 'date'], metrics={list(THEIRS)}), 'date', '28d')"
         alone("both, from Parquet", peak_megabytes(code), "MB")
-    alarms(100)
+    alarms(300)

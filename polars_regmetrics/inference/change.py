@@ -15,7 +15,10 @@ from polars_regmetrics.formula.metric import Metric
 from polars_regmetrics.inference.distributions import critical_t, special
 
 MIN_WINDOWS = 4
-FAMILIES = ("consecutive", "same weekdays")
+FAMILIES = ("consecutive", "same weekdays", "sliding")
+"""Sliding windows lie between the consecutive ones, and only sharpen their variance."""
+# Overlapping batch means have up to 1.5 times the degrees of freedom (Meketon and Schmeiser, 1984).
+_GAIN_BY_OVERLAP = 0.35
 _ROUNDING = 1e-9
 _VALUE, _REFERENCE, _COUNT = map(pl.col, ("value", "reference_value", "count"))
 
@@ -43,7 +46,7 @@ class _Test(NamedTuple):
 
 _TESTS = [
     _Test(family, is_log, is_pooled)
-    for family, is_pooled in zip((FAMILIES[0], *FAMILIES), (True, False, False), strict=True)
+    for family, is_pooled in zip((FAMILIES[0], *FAMILIES[:2]), (True, False, False), strict=True)
     for is_log in (False, True)
 ]
 
@@ -60,10 +63,17 @@ def of_windows(windows: pl.LazyFrame, keys: Sequence[str], metric: Metric[...]) 
     for test in _TESTS:
         is_own = (pl.col("family") == test.family) & (takes_log or not test.is_log)
         values = pl.when(is_own).then(test.scaled(pl.col("loss")))
+        n = values.count().cast(pl.Float64)
+        every = values
+        if test.family == FAMILIES[0]:
+            is_sliding = (pl.col("family") == FAMILIES[2]) & (takes_log or not test.is_log)
+            every = pl.when(is_own | is_sliding).then(test.scaled(pl.col("loss")))
+        overlap = (every.count() / n - 1).clip(0, 1)
         figures |= {
             f"{test} centre": values.mean().abs() if has_sides else values.mean(),
-            f"{test} variance": values.var(),
-            f"{test} windows": values.count().cast(pl.Float64),
+            f"{test} variance": every.var(ddof=0) * n / (n - 1),
+            f"{test} windows": n,
+            f"{test} degrees": (n - 1) * (1 + _GAIN_BY_OVERLAP * overlap),
             f"{test} rows": 1 / pl.when(is_own).then(1 / _COUNT).mean(),
         }
     return windows.group_by(keys).agg(**figures)
@@ -95,7 +105,7 @@ def p_values(margin: float) -> Iterator[dict[str, pl.Expr]]:
     found = []
     for test in _TESTS:
         t = side * (test.scaled(loss) - test.column("centre")) / test.column("error")
-        p = 2 * special("stdtr", test.column("windows") - 1, -t.fill_nan(0.0).clip(0))
+        p = 2 * special("stdtr", test.column("degrees"), -t.fill_nan(0.0).clip(0))
         found.append(pl.when(t.is_not_null()).then(p))
     yield {"p_value": pl.when(pl.col("note").is_null()).then(pl.max_horizontal(found))}
 
@@ -104,7 +114,7 @@ def usual_losses() -> dict[str, pl.Expr]:
     """The range within which a loss gets no verdict. It reads `threshold`."""
     ends: dict[int, list[pl.Expr]] = {-1: [], 1: []}
     for test in _TESTS:
-        reach = critical_t(test.column("windows") - 1, pl.col("threshold")) * test.column("error")
+        reach = critical_t(test.column("degrees"), pl.col("threshold")) * test.column("error")
         for side, found in ends.items():
             found.append(test.unscaled(test.column("centre") + side * reach))
     is_tested = pl.when(pl.col("p_value").is_not_null())

@@ -21,6 +21,8 @@ _COLUMNS = (
     *("metric", "count", "n_missing", "reference_value", "value", "difference", "lower", "upper"),
     *("usual_lower", "usual_upper", "p_value", "q_value", "verdict", "note"),
 )
+_SLIDES = 3
+"""More sliding windows than this for each consecutive one would add little."""
 _VALUE, _REFERENCE, _COUNT, _FAMILY = map(pl.col, ("value", "reference_value", "count", "family"))
 
 
@@ -58,7 +60,14 @@ def drift(
     >>> state = rm.accumulate(flights, "air_time", "boosted", by="date", metrics="mae")
     >>> table = rm.drift(state, "date", recent="7d")
     >>> table.select("reference_value", "value", "usual_lower", "usual_upper", "verdict")
-    OUT
+    shape: (1, 5)
+    ┌─────────────────┬───────────┬─────────────┬─────────────┬─────────┐
+    │ reference_value ┆ value     ┆ usual_lower ┆ usual_upper ┆ verdict │
+    │ ---             ┆ ---       ┆ ---         ┆ ---         ┆ ---     │
+    │ f64             ┆ f64       ┆ f64         ┆ f64         ┆ str     │
+    ╞═════════════════╪═══════════╪═════════════╪═════════════╪═════════╡
+    │ 9.026945        ┆ 10.814332 ┆ 2.738555    ┆ 16.156356   ┆ unclear │
+    └─────────────────┴───────────┴─────────────┴─────────────┴─────────┘
     """
     check_number("ci", ci, 0, 1, closed=False)
     check_number("margin", margin, 0)
@@ -72,9 +81,11 @@ def drift(
         raise ValueError("the state has no rows with a time, or no metric but count")
     windows = timeline.over(_windows(timeline, timeline.duration(recent, "recent"), reference))
     # The oldest window is seldom whole, and would vary with the weekdays that it happens to hold.
-    periods, group = pl.col(N_PERIODS), [*keys, "family"]
-    is_partial = (pl.col("end") == pl.col("end").min()) & (periods < periods.median())
-    windows = windows.remove(is_partial.over(group))
+    periods, end = pl.col(N_PERIODS), pl.col("end")
+    is_partial = (end == end.min()) & (periods < periods.median())
+    windows = windows.remove(is_partial.over(*keys, "family"))
+    oldest = pl.when(change.FAMILIES[0] == _FAMILY).then(end).min().over(keys)
+    windows = windows.remove(change.FAMILIES[2] == _FAMILY, end < oldest)
     # A metric is a sum if it doubles when every row does.
     own = windows.select(*opened.statistics)
     doubled = moments.paired(own, own, opened.statistics)
@@ -115,6 +126,9 @@ def _windows(timeline: Timeline, length: Duration, reference: object) -> pl.Data
         "reference": pl.DataFrame({"end": end, "start": start}),
         change.FAMILIES[0]: pl.DataFrame({"end": ends, "start": before}),
     }
+    between = timeline.times.filter(~timeline.times.is_in(ends.implode()))
+    stride = max(len(between) // (_SLIDES * len(ends) or 1), 1)
+    families[change.FAMILIES[2]] = ending_at(between.gather_every(stride), length)
     if length.days and length.days % 7:
         weeks = Duration({"w": math.ceil(length.days / 7)})
         families[change.FAMILIES[1]] = ending_at(timeline.steps_back(weeks), length)
@@ -148,14 +162,15 @@ def _segments(
         table = join_on(table, more, keys)
     least, greatest = metric.range
     # A share varies at least as that many tosses of a coin do, even if it has never left 0 or 1.
-    share = ((_REFERENCE * pl.col("earlier") + 2) / (pl.col("earlier") + 4)).fill_nan(0.5)
+    earlier = pl.col("earlier")
+    share = ((_REFERENCE * earlier + _VALUE * _COUNT + 2) / (earlier + _COUNT + 4)).fill_nan(0.5)
     is_share = (least, greatest) == (0, 1) and metric.recipe.is_mean
     table = table.with_columns(pl.col("count", "n_missing", "earlier").fill_null(0))
     columns = {
         "loss": metric.loss(_VALUE),
         "reference loss": metric.loss(_REFERENCE),
         "size": (_REFERENCE - (metric.ideal or 0)).abs().fill_nan(0.0),
-        "least variance": share * (1 - share) / (pl.col("earlier") / change.n_windows()) * is_share,
+        "least variance": share * (1 - share) / (earlier / change.n_windows()) * is_share,
         "best": pl.lit(metric.ideal, pl.Float64),
         "rises": pl.lit(metric.direction == "maximize"),
         "top": pl.lit(greatest if math.isfinite(greatest) else 0.0, pl.Float64),

@@ -113,7 +113,14 @@ def finalize(
     --------
     >>> state = rm.accumulate(flights, "air_time", "boosted", by="date", metrics="mae")
     >>> rm.finalize(state, ci=0.95, time="date")
-    OUT
+    shape: (1, 6)
+    ┌───────┬───────────┬───────────┬──────────┬───────────┬───────────┐
+    │ count ┆ n_missing ┆ n_periods ┆ mae      ┆ mae_lower ┆ mae_upper │
+    │ ---   ┆ ---       ┆ ---       ┆ ---      ┆ ---       ┆ ---       │
+    │ i64   ┆ i64       ┆ i64       ┆ f64      ┆ f64       ┆ f64       │
+    ╞═══════╪═══════════╪═══════════╪══════════╪═══════════╪═══════════╡
+    │ 39202 ┆ 798       ┆ 92        ┆ 9.154518 ┆ 7.538273  ┆ 11.117294 │
+    └───────┴───────────┴───────────┴──────────┴───────────┴───────────┘
     """
     check_flag("totals", totals)
     units = [*as_list(cluster), *as_list(time)]

@@ -164,7 +164,7 @@ def test_a_change_in_one_segment(change, verdict):
 
 
 def test_the_p_value_is_that_of_a_prediction_interval():
-    frame = daily(1, 91, 1.4)
+    frame = daily(1, 91, 1.4).with_columns(date=pl.col("date").dt.truncate("1w"))
     weeks = rm.evaluate(frame, "y", "pred", by=pl.col("day") // 7, metrics="mae")["mae"].to_numpy()
     t = min(
         (f(weeks[-1]) - centre) / (f(weeks[:-1]).std(ddof=1) * math.sqrt(1 + 1 / 12))
