@@ -10,6 +10,7 @@ nav:
   - Guide:
       - tables.md
       - comparing.md
+      - reviewing.md
       - forecasts.md
       - selection.md
       - time-windows.md

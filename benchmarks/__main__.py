@@ -15,6 +15,7 @@ SUITES = (
     "sources",
     "forecasts",
     "monitoring",
+    "finder",
 )
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -69,8 +69,10 @@ from polars_regmetrics.namespace import RegNamespace
 if TYPE_CHECKING:
     import polars_regmetrics.distributed as distributed
     from polars_regmetrics import plot as plot
+    from polars_regmetrics.finder.weak_segments import weak_segments
     from polars_regmetrics.forecasts.naming import find_forecasts
     from polars_regmetrics.forecasts.scales import add_scales
+    from polars_regmetrics.reporting.report import Report, report
     from polars_regmetrics.scikit_learn import scorer
     from polars_regmetrics.selection.fit import StepwiseFit
     from polars_regmetrics.selection.stepwise import stepwise
@@ -87,6 +89,7 @@ if TYPE_CHECKING:
     from polars_regmetrics.tables.evaluate import evaluate
     from polars_regmetrics.tables.gate import GateResult, gate
     from polars_regmetrics.tables.leaderboard import leaderboard
+    from polars_regmetrics.tables.worst_rows import worst_rows
 else:
     # What expressions do not need is loaded on first use, which keeps the import quick.
     _HOMES = {
@@ -98,6 +101,10 @@ else:
         "leaderboard": "tables.leaderboard",
         "drift": "states.drift",
         "trailing": "states.trailing",
+        "weak_segments": "finder.weak_segments",
+        "worst_rows": "tables.worst_rows",
+        "report": "reporting.report",
+        "Report": "reporting.report",
         "scorer": "scikit_learn",
         "scan": "sources",
         "calibration": "tables.calibration",
@@ -135,6 +142,7 @@ __all__ = [
     "Prediction",
     "Quantiles",
     "RegNamespace",
+    "Report",
     "Sample",
     "StepwiseFit",
     "accumulate",
@@ -199,6 +207,7 @@ __all__ = [
     "r2",
     "recall",
     "relative_bias",
+    "report",
     "rmse",
     "rmsle",
     "rmsse",
@@ -217,6 +226,8 @@ __all__ = [
     "trailing",
     "tweedie_deviance",
     "wape",
+    "weak_segments",
     "within",
+    "worst_rows",
     "wql",
 ]

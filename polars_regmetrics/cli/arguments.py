@@ -4,10 +4,10 @@ import argparse
 from collections.abc import Callable
 from typing import NoReturn, TypeAlias
 
-from polars_regmetrics.cli import commands, monitoring
+from polars_regmetrics.cli import commands, monitoring, reviewing
 from polars_regmetrics.cli.models import FORMS
 from polars_regmetrics.cli.reading import add_reading_flags
-from polars_regmetrics.cli.terminal import harmless
+from polars_regmetrics.texts import harmless
 
 Command: TypeAlias = Callable[[Callable[[argparse.Namespace], int], str], argparse.ArgumentParser]
 
@@ -29,10 +29,10 @@ def parser() -> argparse.ArgumentParser:
 
     def command(run: Callable[[argparse.Namespace], int], example: str) -> argparse.ArgumentParser:
         sub = subparsers.add_parser(
-            run.__name__,
+            name := run.__name__.replace("_", "-"),
             help=run.__doc__,
             description=run.__doc__,
-            epilog=f"example:\n  regmetrics {run.__name__} {example}",
+            epilog=f"example:\n  regmetrics {name} {example}",
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
         sub.set_defaults(
@@ -56,6 +56,7 @@ def parser() -> argparse.ArgumentParser:
     _rows(evaluate)
     _many(evaluate, "--average-over", "COLUMN", "score each of these series, and give the mean")
     _inference(evaluate, ci=None)
+    _require(evaluate)
 
     compare = command(
         commands.compare,
@@ -67,6 +68,7 @@ def parser() -> argparse.ArgumentParser:
     )
     _many(compare, "--metrics", "METRIC", f"{_METRICS_HELP} (default: mae rmse)")
     _inference(compare, ci=0.95)
+    _require(compare)
     _margin(compare, "baseline")
     compare.add_argument(
         "--fail-if-worse",
@@ -123,10 +125,62 @@ def parser() -> argparse.ArgumentParser:
     for sub in (evaluate, compare, leaderboard, stepwise, cutpoints):
         add_reading_flags(sub)
         _output(sub)
+    _reviewing(command)
     _monitoring(command)
     _output(command(commands.metrics, "--format markdown"), plot=False)
-    _output(command(commands.demo, "--plot carriers.png"))
+    demo = command(reviewing.demo, "--report review.html")
+    demo.add_argument("--report", metavar="FILE", help="write the whole review as .html or .md")
+    _output(demo)
     return root
+
+
+def _reviewing(command: Command) -> None:
+    report = command(
+        reviewing.report,
+        "sales.csv --actual y --predicted new --baseline old --by region --output review.html",
+    )
+    weak = command(reviewing.weak_segments, "sales.csv --actual y --predicted new --baseline old")
+    calibration = command(
+        reviewing.calibration, "claims.csv --actual y --predicted new --along age"
+    )
+    for sub in (report, weak, calibration):
+        _columns(sub, by=sub is not weak)
+        _units(sub)
+        add_reading_flags(sub)
+    for sub in (report, weak):
+        sub.add_argument("--baseline", metavar="MODEL", help="the predictions to compare with")
+        _many(sub, "--features", "COLUMN", "where to seek weak segments (default: all others)")
+    _many(report, "--metrics", "METRIC", _METRICS_HELP)
+    _confidence(report, 0.95)
+    _margin(report, "baseline")
+    _require(report)
+    report.add_argument(
+        "--fail-if-worse", action="store_true", help="exit with 1 if the gate fails"
+    )
+    report.add_argument("--title", help="the report's heading")
+    report.add_argument(
+        "--output", metavar="FILE", help="an .html or .md file (default: print Markdown)"
+    )
+    weak.add_argument("--metric", default="mae", help="with any options (default: mae)")
+    weak.add_argument(
+        "--depth", type=int, default=2, help="the most features in a rule (default: 2)"
+    )
+    weak.add_argument(
+        "--min-share",
+        type=float,
+        default=0.005,
+        metavar="SHARE",
+        help="of the rows (default: 0.005)",
+    )
+    weak.add_argument("--top", type=int, default=10, help="the most findings (default: 10)")
+    weak.set_defaults(by=None)
+    _output(weak, plot=False)
+    calibration.add_argument("--bins", type=int, default=10, help="their number (default: 10)")
+    calibration.add_argument(
+        "--along", metavar="COLUMN", help="what to bin (default: the prediction)"
+    )
+    _confidence(calibration, None)
+    _output(calibration)
 
 
 def _monitoring(command: Command) -> None:
@@ -150,7 +204,7 @@ def _monitoring(command: Command) -> None:
         sub.add_argument("files", nargs="+", metavar="STATE", help="files, globs or folders")
         sub.add_argument("--by", nargs="*", metavar="KEY", help="default: all keys but the time")
         _output(sub)
-    _inference(finalize, ci=None, require=False)
+    _inference(finalize, ci=None)
     for sub, flag in ((trailing, "--period"), (drift, "--recent")):
         sub.add_argument("--time", required=True, metavar="KEY", help="of dates or whole numbers")
         sub.add_argument(flag, required=True, metavar="DURATION", help="such as 7d or 3mo")
@@ -158,7 +212,7 @@ def _monitoring(command: Command) -> None:
     _many(
         drift, "--reference", "SPAN", "a duration, or the first and last time (default: all before)"
     )
-    drift.add_argument("--ci", type=float, default=0.95, help="the confidence level")
+    _confidence(drift, 0.95)
     _margin(drift, "reference")
     drift.add_argument(
         "--fail-if-worse",
@@ -195,7 +249,7 @@ def _many(
     )
 
 
-def _columns(sub: argparse.ArgumentParser, *, predicted: bool = True) -> None:
+def _columns(sub: argparse.ArgumentParser, *, predicted: bool = True, by: bool = True) -> None:
     sub.add_argument(
         "files",
         nargs="+",
@@ -211,24 +265,30 @@ def _columns(sub: argparse.ArgumentParser, *, predicted: bool = True) -> None:
             action="store_true",
             help="find the models' intervals in columns such as ETS-lo-80 and ETS-hi-80",
         )
-    _many(sub, "--by", "COLUMN", "the keys of the segments")
+    if by:
+        _many(sub, "--by", "COLUMN", "the keys of the segments")
     sub.add_argument("--weight", metavar="COLUMN", help="each row's weight")
 
 
-def _inference(sub: argparse.ArgumentParser, ci: float | None, *, require: bool = True) -> None:
+def _inference(sub: argparse.ArgumentParser, ci: float | None) -> None:
     sub.add_argument("--totals", action="store_true", help="add subtotals and the grand total")
+    _confidence(sub, ci)
+    _units(sub)
+
+
+def _confidence(sub: argparse.ArgumentParser, ci: float | None) -> None:
     sub.add_argument("--ci", type=float, default=ci, help="a confidence level such as 0.95")
+
+
+def _units(sub: argparse.ArgumentParser) -> None:
     _many(sub, "--cluster", "COLUMN", "rows that share these keys are dependent")
     sub.add_argument(
         "--time", metavar="COLUMN", help="dates or numbers along which errors are dependent"
     )
-    if require:
-        _many(
-            sub,
-            "--require",
-            "BOUND",
-            "exit with 1 unless every segment meets these, as in wape=0.1",
-        )
+
+
+def _require(sub: argparse.ArgumentParser) -> None:
+    _many(sub, "--require", "BOUND", "exit with 1 unless every segment meets these, as in wape=0.1")
 
 
 def _output(sub: argparse.ArgumentParser, *, plot: bool = True) -> None:

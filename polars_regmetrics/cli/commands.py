@@ -9,8 +9,7 @@ import polars_regmetrics as rm
 from polars_regmetrics.cli.metrics import columns_of, parse_bounds, parse_metrics, parse_value
 from polars_regmetrics.cli.models import Models
 from polars_regmetrics.cli.output import Output
-from polars_regmetrics.cli.running import GATE_FAILED, options_of, with_rows
-from polars_regmetrics.cli.terminal import complain
+from polars_regmetrics.cli.running import options_of, report_gate, with_rows
 from polars_regmetrics.columns import column_named
 from polars_regmetrics.formula.metric_set import SIZED
 from polars_regmetrics.sources.wanted import Wanted
@@ -61,7 +60,7 @@ def evaluate(args: Namespace) -> int:
 
     table, gate = with_rows(args, [*columns, *columns_of(require)], score)
     output.deliver(table, lambda table: rm.plot.segments(table))
-    return _report(gate)
+    return report_gate(gate)
 
 
 def compare(args: Namespace) -> int:
@@ -75,16 +74,17 @@ def compare(args: Namespace) -> int:
     def judge(rows: pl.LazyFrame) -> "tuple[pl.DataFrame, rm.GateResult | None]":
         names = ("by", "weight", "cluster", "time", "ci", "margin", "totals")
         options = options_of(args, *names)
-        options |= {"metrics": metrics, "baseline": models.baseline(rows)[1]}
+        options["metrics"] = metrics
+        predicted, options["baseline"] = models.with_baseline(rows)
         if not is_gate:
-            return rm.compare(rows, args.actual, models.predicted(rows), **options).collect(), None
-        gate = rm.gate(rows, args.actual, models.predicted(rows), **options, **rules)
+            return rm.compare(rows, args.actual, predicted, **options).collect(), None
+        gate = rm.gate(rows, args.actual, predicted, **options, **rules)
         return gate.table, gate
 
     further = columns_of([*(metrics or {}).values(), *require])
     table, gate = with_rows(args, [*models.columns, *further], judge)
     output.deliver(table, lambda table: rm.plot.comparison(table))
-    return _report(gate)
+    return report_gate(gate)
 
 
 def leaderboard(args: Namespace) -> int:
@@ -93,11 +93,8 @@ def leaderboard(args: Namespace) -> int:
     ((name, metric),) = (parse_metrics([args.metric]) or {}).items()
 
     def rank(rows: pl.LazyFrame) -> pl.DataFrame:
-        predicted, options = models.predicted(rows), options_of(args, "by", "weight")
-        if not isinstance(predicted, dict):
-            predicted = {models.names[0]: predicted}
-        if args.baseline is not None:
-            options["baseline"], predicted[options["baseline"]] = models.baseline(rows)
+        options = options_of(args, "by", "weight")
+        predicted, options["baseline"] = models.with_baseline(rows)
         return rm.leaderboard(
             rows, args.actual, predicted, over=args.over, metric=metric, **options
         ).collect()
@@ -151,44 +148,3 @@ def metrics(args: Namespace) -> int:
     """List the metrics."""
     Output(args).deliver(rm.catalogue())
     return 0
-
-
-def demo(args: Namespace) -> int:
-    """Score two models of flight times, overall and for each carrier."""
-    output = Output(args)
-    flights, models = rm.datasets.flights(), ["linear", "boosted"]
-    table = rm.evaluate(flights, "air_time", models, by="carrier", totals=True)
-    overall = table.filter(level=0, model="boosted")["r2"].item()
-    failing = table.filter(pl.col("r2") < 0, model="boosted")["carrier"]
-    story = (
-        f"Minutes in the air for {flights.height:,} flights from New York.\n"
-        f"Overall the boosted model's r2 is {overall:.2f}, yet for {', '.join(failing)} it is"
-        " negative: worse than guessing that carrier's mean.\n"
-    )
-
-    def chart(_: object) -> Any:
-        bounded = rm.evaluate(
-            flights,
-            "air_time",
-            models,
-            by="carrier",
-            metrics="r2",
-            ci=0.95,
-            time="date",
-            totals=True,
-        )
-        return rm.plot.segments(bounded)
-
-    output.deliver({story: table} if output.is_text else table, chart)
-    return 0
-
-
-def _report(gate: "rm.GateResult | None") -> int:
-    if gate is None:
-        return 0
-    for failure in gate.failures:
-        complain(f"gate failed: {failure}")
-    untested = gate.table["verdict"].null_count() if "q_value" in gate.table.columns else 0
-    if untested and gate.passed:
-        complain(f"gate passed, but {untested:,} rows of the table allow no test; see their note")
-    return 0 if gate.passed else GATE_FAILED

@@ -3,29 +3,26 @@
 import itertools
 import json
 import math
-import re
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 import polars.selectors as cs
 
 from polars_regmetrics.checks import import_extra
-from polars_regmetrics.cli.terminal import harmless
+from polars_regmetrics.texts import harmless, markdown_table, shown
 
 _SHEET_ROWS = 2**20
 _SHEET_DIGITS = 10**15
 """A sheet rounds a whole number from this size on."""
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _PLAIN_NUMBER = r"^[+-]?\d+(\.\d+)?$"
-_MARKUP = re.compile(r"[\\|`*\[\]<>~&$!]|(?<![^\W_])_|_(?![^\W_])")
 
 
 def as_table(table: pl.DataFrame) -> Iterator[str]:
     """Aligned columns with six digits. A single row is turned on its side."""
-    rows = [[harmless(_shown(value, ".6g")) for value in row] for row in table.iter_rows()]
+    rows = [[harmless(shown(value, 6)) for value in row] for row in table.iter_rows()]
     header = [harmless(name) for name in table.columns]
     to_right = [dtype.is_numeric() for dtype in table.dtypes]
     if len(rows) == 1:
@@ -44,13 +41,8 @@ def as_table(table: pl.DataFrame) -> Iterator[str]:
 
 
 def as_markdown(table: pl.DataFrame) -> Iterator[str]:
-    def line(cells: Any) -> str:
-        return "| " + " | ".join(_MARKUP.sub(r"\\\g<0>", harmless(cell)) for cell in cells) + " |\n"
-
-    yield line(table.columns)
-    yield line("--:" if dtype.is_numeric() else "---" for dtype in table.dtypes)
-    for row in table.iter_rows():
-        yield line(_shown(value, "") for value in row)
+    rows = ([shown(value, None) for value in row] for row in table.iter_rows())
+    return markdown_table(table.columns, [dtype.is_numeric() for dtype in table.dtypes], rows)
 
 
 def as_csv(table: pl.DataFrame, separator: str = ",") -> Iterator[str]:
@@ -93,7 +85,7 @@ def write_workbook(table: pl.DataFrame, path: Path) -> None:
         value = _finite(value)
         is_long = isinstance(value, int) and abs(value) >= _SHEET_DIGITS
         if is_long or isinstance(value, list) or getattr(value, "tzinfo", None):
-            value = _shown(value, "")
+            value = shown(value, None)
         if not isinstance(value, str):
             return value
         text = openpyxl.cell.WriteOnlyCell(sheet, harmless(value, keep="\n\t"))
@@ -107,18 +99,6 @@ def write_workbook(table: pl.DataFrame, path: Path) -> None:
 
 def _finite(value: object) -> object:
     return json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def _shown(value: object, digits: str) -> str:
-    if isinstance(value, float):
-        return (
-            "NaN"
-            if math.isnan(value)
-            else format(value, ".0f" if digits and 1e5 <= abs(value) < 1e12 else digits)
-        )
-    if isinstance(value, list):
-        return ", ".join(map(str, value))
-    return "null" if value is None else str(value)
 
 
 def _width(text: str) -> int:

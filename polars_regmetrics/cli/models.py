@@ -31,10 +31,6 @@ class Models:
         self._baseline = [] if baseline is None else [_parsed(baseline)]
 
     @property
-    def names(self) -> list[str]:
-        return [name for name, _ in self._given]
-
-    @property
     def columns(self) -> list[str]:
         named = dict(self._baseline) | dict(self._given)
         models = [] if self._finds else named.values()
@@ -46,6 +42,15 @@ class Models:
         others = {name: m for name, m in found.items() if name not in dict(self._baseline)}
         models = {name: found.get(name, model) for name, model in self._given} or others
         return models if len(models) != 1 or self._finds else next(iter(models.values()))
+
+    def with_baseline(self, rows: pl.LazyFrame) -> tuple[dict[str, rm.Prediction], str | None]:
+        """All the models by name, and which of them is the baseline."""
+        predicted = self.predicted(rows)
+        models = predicted if isinstance(predicted, dict) else {self._given[0][0]: predicted}
+        if not self._baseline:
+            return models, None
+        name, model = self.baseline(rows)
+        return models | {name: model}, name
 
     def baseline(self, rows: pl.LazyFrame) -> tuple[str, rm.Prediction]:
         ((name, model),) = self._baseline

@@ -1,6 +1,7 @@
 """The commands that work with states."""
 
 from argparse import Namespace
+from pathlib import Path
 
 import polars as pl
 
@@ -9,12 +10,14 @@ from polars_regmetrics.cli.metrics import columns_of, parse_metrics, parse_value
 from polars_regmetrics.cli.models import Models
 from polars_regmetrics.cli.output import Output
 from polars_regmetrics.cli.running import GATE_FAILED, options_of, with_rows
-from polars_regmetrics.cli.terminal import complain, progress
+from polars_regmetrics.cli.terminal import complain
 from polars_regmetrics.inference.failures import rows_of
+from polars_regmetrics.progress import progress
 
 
 def accumulate(args: Namespace) -> int:
     """Reduce rows to a state: a small file that merges with others."""
+    Path(args.output).parent.mkdir(parents=True, exist_ok=True)
     output, models, metrics = Output(args), Models(args), parse_metrics(args.metrics)
     if not output.is_exact:
         raise ValueError("a state needs --output with a .parquet or .arrow file")
@@ -73,7 +76,12 @@ def _report(table: pl.DataFrame) -> int:
         name, new, old = (row.values[column] for column in ("metric", "value", "reference_value"))
         usual = "" if old is None else f" against {old:.6g}"
         complain(f"drift: {row.fails(f'{name} is worse, {new:.6g}{usual}').text}")
-    untested = table.filter(pl.col("verdict").is_null())["note"].value_counts(sort=True)
-    for note, count in untested.rows():
-        complain(f"no test in {count:,} rows of the table: {note}")
-    return GATE_FAILED if failed.height else 0
+    untested = table.filter(pl.col("verdict").is_null())
+    for (note,), rows in untested.group_by("note", maintain_order=True):
+        first = rows_of(rows[:1], keys, [], totals=False)[0].fails(note).text
+        complain(f"no test of {first}" + f" ({rows.height:,} rows)" * (rows.height > 1))
+    # An outage, or one row dated years ahead, leaves nothing to test.
+    is_blind = untested.height == table.height and (table["count"] == 0).any()
+    if is_blind:
+        complain("drift: nothing could be tested, and some segments have no recent rows that count")
+    return GATE_FAILED if failed.height or is_blind else 0

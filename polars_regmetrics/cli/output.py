@@ -8,7 +8,7 @@ import signal
 import sys
 import tempfile
 from argparse import Namespace
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -64,14 +64,7 @@ class Output:
                 "the extension of --plot", Path(self._plot).suffix.lower(), rm.plot.FORMATS
             )
         for target in map(Path, filter(None, (self._file, self._plot))):
-            if not target.parent.is_dir() or target.is_dir():
-                raise ValueError(
-                    f"cannot write {target}: it must be a file in a folder that exists"
-                )
-            inputs = [name for name in args.files if name != "-" and not paths.is_url(name)]
-            files = paths.find(inputs, Options()) if inputs and target.is_file() else []
-            if any(target.samefile(file.path) for file in files):
-                raise ValueError(f"{target} is an input, and would be overwritten")
+            check_target(target, args.files)
 
     @property
     def is_text(self) -> bool:
@@ -91,12 +84,12 @@ class Output:
         titled = {title: in_natural_order(table, self._keys) for title, table in titled.items()}
         first = next(iter(titled.values()))
         if self._plot and draw:
-            with _whole(self._plot) as draft:
+            with written_whole(self._plot) as draft:
                 rm.plot.save(draw(first), draft)
         if not self._file:
             emit(self._text(titled))
             return
-        with _whole(self._file) as draft:
+        with written_whole(self._file) as draft:
             if self._format in _TEXT:
                 with open(draft, "w", encoding="utf-8", newline="") as file:
                     file.writelines(self._text(titled))
@@ -110,8 +103,17 @@ class Output:
             yield from _TEXT[self._format](table)
 
 
+def check_target(target: Path, inputs: Sequence[str]) -> None:
+    if not target.parent.is_dir() or target.is_dir():
+        raise ValueError(f"cannot write {target}: it must be a file in a folder that exists")
+    local = [name for name in inputs if name != "-" and not paths.is_url(name)]
+    files = paths.find(local, Options()) if local and target.is_file() else []
+    if any(target.samefile(file.path) for file in files):
+        raise ValueError(f"{target} is an input, and would be overwritten")
+
+
 @contextlib.contextmanager
-def _whole(target: str) -> Iterator[Path]:
+def written_whole(target: str) -> Iterator[Path]:
     """A draft to write to, which takes the target's place only once it is complete."""
     given = Path(target)
     if given.exists() and not given.is_file():  # a pipe or a device cannot be replaced

@@ -6,8 +6,10 @@ from typing import Any, TypeVar
 
 import polars as pl
 
+import polars_regmetrics as rm
 from polars_regmetrics.cli.reading import reading_options
-from polars_regmetrics.cli.terminal import progress
+from polars_regmetrics.cli.terminal import complain
+from polars_regmetrics.progress import progress
 from polars_regmetrics.sources.files import Files, naming_damage
 from polars_regmetrics.sources.wanted import Wanted
 
@@ -42,3 +44,14 @@ def with_rows(
 
 def options_of(args: Namespace, *names: str) -> dict[str, Any]:
     return {name: getattr(args, name) for name in names}
+
+
+def report_gate(gate: "rm.GateResult | None") -> int:
+    if gate is None:
+        return 0
+    for failure in gate.failures:
+        complain(f"gate failed: {failure}")
+    untested = gate.table["verdict"].null_count() if "q_value" in gate.table.columns else 0
+    if untested and gate.passed:
+        complain(f"gate passed, but {untested:,} rows of the table allow no test; see their note")
+    return 0 if gate.passed else GATE_FAILED

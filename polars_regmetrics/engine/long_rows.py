@@ -6,7 +6,7 @@ import polars as pl
 
 from polars_regmetrics.engine.frames import MODEL, by_model
 from polars_regmetrics.engine.plan import Plan
-from polars_regmetrics.engine.request import Request
+from polars_regmetrics.engine.request import ModelColumns, Request
 from polars_regmetrics.formula.recipe import Recipe
 from polars_regmetrics.formula.rows import is_bad_weight
 
@@ -15,17 +15,22 @@ BAD_WEIGHT = is_bad_weight(WEIGHT)
 _POINT = Recipe("this table", lambda s: s.mean(s.predicted))
 
 
+def point_of(request: Request, model: ModelColumns) -> str:
+    """The private name of a model's point prediction, which it must have."""
+    return request.subject(_POINT, model, [model]).inputs[1]
+
+
 def long_rows(request: Request, also: Sequence[str] = ()) -> tuple[pl.LazyFrame, list[str]]:
     """The rows that all models predicted, and the keys that tell segment and model.
 
     `actual`, `predicted` and `weight` are null on a row that does not count. The request's
     columns in `also` come along.
     """
-    subjects = [request.subject(_POINT, model, request.models) for model in request.models]
+    points = [point_of(request, model) for model in request.models]
     plan = Plan(request.weight)
-    rows = plan.rows(subjects[0].required)
+    rows = plan.rows([request.actual, *points])
     shared = {"actual": rows.keep(pl.col(request.actual)), "weight": rows.weighted(pl.lit(1.0))}
-    models = [shared | {"predicted": rows.keep(pl.col(s.inputs[1]))} for s in subjects]
+    models = [shared | {"predicted": rows.keep(pl.col(point))} for point in points]
     frame = by_model(plan.with_terms(request.frame()), [*request.keys, *also], models)
     return frame, [*request.keys, MODEL] if len(models) > 1 or not request.keys else request.keys
 

@@ -117,7 +117,7 @@ class History:
         before = rows.select(*self._keys, earlier="time", before="y")
         paired = rows.with_columns(
             earlier=_one_season_before(season).cast(self.time_type, strict=False)
-        ).join(before, on, nulls_equal=True, maintain_order="left")
+        ).join(before, on, "left", nulls_equal=True, maintain_order="left")
         found = paired.with_columns(error=_Y - pl.col("before")).drop("earlier").collect()
         if found.height > _ROWS_WITH_A_SEASON and not found["before"].count():
             raise ValueError("no two rows of a series lie one season apart; check season")

@@ -19,6 +19,8 @@ FAMILIES = ("consecutive", "same weekdays", "sliding")
 """Sliding windows lie between the consecutive ones, and only sharpen their variance."""
 # Overlapping batch means have up to 1.5 times the degrees of freedom (Meketon and Schmeiser, 1984).
 _GAIN_BY_OVERLAP = 0.35
+# A wild window is so many median deviations from the median, and so many times its size.
+_WILD_DEVIATIONS, _WILD_FACTOR = 18, 3
 _ROUNDING = 1e-9
 _VALUE, _REFERENCE, _COUNT = map(pl.col, ("value", "reference_value", "count"))
 
@@ -55,11 +57,13 @@ def of_windows(windows: pl.LazyFrame, keys: Sequence[str], metric: Metric[...]) 
     """Each segment's figures for the tests, from its windows' `value`, `count` and `family`."""
     has_sides = metric.ideal is not None
     loss = _VALUE - metric.ideal if has_sides else metric.loss(_VALUE)
-    # A loss of 0 has no logarithm.
-    offset = pl.when(loss.min() <= 0).then(loss.mean() / 4).otherwise(0.0).over(keys)
-    windows = windows.filter(_VALUE.is_finite()).with_columns(loss=loss, offset=offset)
+    is_valid = _VALUE.is_finite() & ~_is_wild(loss).over(*keys, pl.col("family") == FAMILIES[1])
+    windows = windows.filter(pl.col("family").is_in(FAMILIES), _VALUE.is_not_null())
+    windows = windows.with_columns(loss=pl.when(is_valid).then(loss), is_valid=is_valid)
+    # Losses near 0 would have logarithms far below the others.
+    windows = windows.with_columns(offset=pl.col("loss").mean().over(keys) / 4)
     takes_log = not has_sides and math.isfinite(metric.range[metric.direction == "maximize"])
-    figures = {"offset": pl.col("offset").first()}
+    figures = {"offset": pl.col("offset").first(), "has wild": ~pl.col("is_valid").all()}
     for test in _TESTS:
         is_own = (pl.col("family") == test.family) & (takes_log or not test.is_log)
         values = pl.when(is_own).then(test.scaled(pl.col("loss")))
@@ -74,9 +78,17 @@ def of_windows(windows: pl.LazyFrame, keys: Sequence[str], metric: Metric[...]) 
             f"{test} variance": every.var(ddof=0) * n / (n - 1),
             f"{test} windows": n,
             f"{test} degrees": (n - 1) * (1 + _GAIN_BY_OVERLAP * overlap),
-            f"{test} rows": 1 / pl.when(is_own).then(1 / _COUNT).mean(),
+            f"{test} rows": 1 / pl.when(is_own & pl.col("is_valid")).then(1 / _COUNT).mean(),
         }
     return windows.group_by(keys).agg(**figures)
+
+
+def _is_wild(loss: pl.Expr) -> pl.Expr:
+    """A fill value or an earlier fault would widen the usual range until nothing stood out."""
+    loss = pl.when(loss.is_finite()).then(loss)
+    distance = (loss - loss.median()).abs()
+    is_far = distance > _WILD_DEVIATIONS * distance.median()
+    return is_far & (loss.abs() > _WILD_FACTOR * loss.abs().median()) & (loss.abs().median() > 0)
 
 
 def n_windows() -> pl.Expr:
@@ -96,6 +108,7 @@ def p_values(margin: float) -> Iterator[dict[str, pl.Expr]]:
         variance *= (test.column("rows") / _COUNT).clip(1) + 1 / n
         centre = test.scaled(pl.col("reference loss")) if test.is_pooled else test.column("centre")
         applies = (n >= MIN_WINDOWS) & centre.is_finite() & variance.is_finite()
+        applies &= ~pl.col("has wild") if test.is_pooled else True
         stage[f"{test} centre"] = pl.when(applies).then(centre)
         stage[f"{test} error"] = variance.sqrt()
     yield stage

@@ -53,5 +53,5 @@ def p_value(plain: pl.Expr, transformed: pl.Expr) -> pl.Expr:
     return 2 * pl.max_horizontal(special("stdtr", degrees, -t) for degrees, t in pairs)
 
 
-def critical_values(alpha: pl.Expr) -> list[pl.Expr]:
+def critical_values(alpha: float | pl.Expr) -> list[pl.Expr]:
     return [critical_t(degrees, alpha) for degrees in _DEGREES]

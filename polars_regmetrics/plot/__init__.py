@@ -13,7 +13,8 @@ from polars_regmetrics.plot.curves import (  # noqa: E402
 )
 from polars_regmetrics.plot.files import FORMATS, save  # noqa: E402
 from polars_regmetrics.plot.monitoring import drift  # noqa: E402
-from polars_regmetrics.plot.scores import comparison, leaderboard, segments  # noqa: E402
+from polars_regmetrics.plot.ranking import leaderboard  # noqa: E402
+from polars_regmetrics.plot.scores import comparison, segments  # noqa: E402
 
 __all__ = [
     "FORMATS",

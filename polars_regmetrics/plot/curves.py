@@ -1,42 +1,81 @@
 """Charts with a panel per segment."""
 
 import math
+from typing import Any
 
 import altair as alt
 import polars as pl
 
 from polars_regmetrics.checks import check_choice
+from polars_regmetrics.plot.clipping import clipped
 from polars_regmetrics.plot.panels import panels
-from polars_regmetrics.plot.table import PALETTE, Chart, Table, undrawable
+from polars_regmetrics.plot.table import PALETTE, Chart, Table, label, number_axis, undrawable
 from polars_regmetrics.selection.criterion import SCORES
 from polars_regmetrics.selection.fit import StepwiseFit
+from polars_regmetrics.texts import shown
 
 _MOST_POINTS = 200
-_LEFT_OUT = "Without a place on the axes"
+_ONE_SIDED = ("precision", "recall", "specificity")
 
 
 def calibration(table: pl.DataFrame | pl.LazyFrame, *, limit: int = 12) -> Chart:
-    """The mean actual against the mean prediction, from `calibration`. The diagonal is perfect."""
+    """The mean actual, with any interval, against the mean prediction. The diagonal is perfect.
+
+    For bins `along` another column, both means are drawn for each bin.
+    """
     view = Table(table, "calibration", "bin", ["predicted_mean", "actual_mean"])
-    rows = view.rows(predicted="predicted_mean", actual="actual_mean", count="count")
-    gap = pl.col("actual") - pl.col("predicted")
-    view.count_undrawable(rows.select(gap).to_series(), _LEFT_OUT)
-    rows, order = view.worst(rows, gap.abs().fill_nan(math.inf).max(), limit)
-    scale = alt.Scale(zero=False)
-    base = alt.Chart().encode(x=alt.X("predicted:Q", title="mean prediction", scale=scale))
-    layers = [
-        base.mark_line(color=PALETTE[7], strokeDash=[4, 3]).encode(
-            y=alt.Y("predicted:Q", title="mean actual")
-        ),
-        base.mark_line(point=True).encode(
-            y=alt.Y("actual:Q", title="mean actual", scale=scale),
-            color=view.colour(rows),
-            tooltip=view.tooltips(count=",", predicted=".5~g", actual=".5~g"),
-        ),
-    ]
-    return panels(
-        view, "Calibration", layers, rows.with_columns(mark=undrawable(gap)), order, shared=False
+    bounds = {
+        e: f"actual_mean_{e}" for e in ("lower", "upper") if f"actual_mean_{e}" in view.source
+    }
+    rows = view.rows(
+        bin="bin",
+        first="lower",
+        last="upper",
+        predicted="predicted_mean",
+        actual="actual_mean",
+        count="count",
+        **bounds,
     )
+    gap = pl.col("actual") - pl.col("predicted")
+    view.count_undrawable(rows.select(gap).to_series(), "bin")
+    rows, order = view.worst(rows, gap.abs().fill_nan(math.inf).max(), limit)
+    rows = clipped(rows.with_columns(value="actual", mark=undrawable(gap)), over="segment")
+    # Only the bounds are cut here: a far bin is what this chart is for.
+    rows = rows.with_columns(pl.when(pl.col("beyond") == 0).then(pl.col("from", "to")).name.keep())
+    scale, colour = alt.Scale(zero=False), view.colour(rows)
+    tooltips = view.tooltips(count=",", predicted=".5~g", actual=".5~g")
+
+    def y(field: str) -> alt.Y:
+        return alt.Y(f"{field}:Q", title="mean actual", scale=scale, axis=number_axis())
+
+    dashed: dict[str, Any] = {"strokeDash": [4, 3]}
+    if _are_bins_of_the_prediction(rows):
+        x = alt.X("predicted:Q", title="mean prediction", scale=scale, axis=number_axis())
+        base = alt.Chart().encode(x=x, tooltip=tooltips)
+        layers = [base.mark_line(color=PALETTE[7], **dashed).encode(y=y("predicted"))]
+        layers.append(base.mark_line(point=True).encode(y=y("actual"), color=colour))
+    else:
+        view.notes.append("Points are the mean actual, and dashes the mean prediction")
+        spans = [
+            a if a == b else f"{a} to {b}"
+            for a, b in zip(*(map(shown, rows[c]) for c in ("first", "last")), strict=True)
+        ]
+        rows = rows.with_columns(span=label(pl.lit(pl.Series(spans, dtype=pl.String))))
+        axis = alt.Axis(labelAngle=-40, labelOverlap=True, labelLimit=130)
+        x = alt.X("span:N", title=None, sort=None, axis=axis)
+        base = alt.Chart().encode(x=x, tooltip=tooltips)
+        layers = [base.mark_line(**dashed).encode(y=y("predicted"), color=colour)]
+        layers.append(base.mark_point(filled=True, opacity=1).encode(y=y("actual"), color=colour))
+    layers.append(base.mark_rule().encode(y=y("from"), y2="to:Q", color=colour))
+    return panels(view, "Calibration", layers, rows.drop("first", "last"), order, own_axes="xy")
+
+
+def _are_bins_of_the_prediction(rows: pl.DataFrame) -> bool:
+    if rows["first"].dtype != pl.Float64:
+        return False
+    predicted = pl.col("predicted")
+    off = (predicted - predicted.clip("first", "last")).abs() > 1e-9 * predicted.abs()
+    return not rows.filter(predicted.is_finite()).select(off.any()).item()
 
 
 def coverage_curve(table: pl.DataFrame | pl.LazyFrame, *, limit: int = 12) -> Chart:
@@ -44,7 +83,7 @@ def coverage_curve(table: pl.DataFrame | pl.LazyFrame, *, limit: int = 12) -> Ch
     view = Table(table, "coverage_curve", "nominal", ["observed"])
     rows = view.rows(nominal="nominal", observed="observed", below="below", count="count")
     gap = pl.col("observed") - pl.col("nominal")
-    view.count_undrawable(rows["observed"], _LEFT_OUT)
+    view.count_undrawable(rows["observed"])
     rows, order = view.worst(rows, gap.abs().fill_nan(math.inf).max(), limit)
     if rows.select((pl.col("observed") - pl.col("below") > 0.01).any()).item():
         view.notes.append("A bar spans the actuals that equal the quantile")
@@ -64,7 +103,7 @@ def coverage_curve(table: pl.DataFrame | pl.LazyFrame, *, limit: int = 12) -> Ch
     ]
     # A line between two bounds would claim to know the quantiles between them.
     rows = rows.with_columns(mark=undrawable(gap), is_curve=pl.len().over("segment", "model") > 2)
-    return panels(view, "Coverage", layers, rows, order, shared=True)
+    return panels(view, "Coverage", layers, rows, order)
 
 
 def error_histogram(table: pl.DataFrame | pl.LazyFrame, *, limit: int = 12) -> Chart:
@@ -78,7 +117,7 @@ def error_histogram(table: pl.DataFrame | pl.LazyFrame, *, limit: int = 12) -> C
     if beyond := rows.filter(is_open)["count"].sum():
         view.notes.append(f"The pale outer bars hold {beyond:,} errors beyond the edges")
     if nan := rows.filter(lower.is_nan())["count"].sum():
-        view.notes.append(f"{_LEFT_OUT}: {nan:,} NaN errors")
+        view.notes.append(f"{nan:,} errors are NaN")
     rows = rows.with_columns(
         start=pl.when(lower.is_infinite()).then(upper - width).otherwise(lower),
         end=pl.when(upper.is_infinite()).then(lower + width).otherwise(upper),
@@ -90,21 +129,25 @@ def error_histogram(table: pl.DataFrame | pl.LazyFrame, *, limit: int = 12) -> C
     )
     size = ((pl.col("start") + pl.col("end")).abs() * share).fill_nan(math.inf).sum()
     rows, order = view.worst(rows, size, limit)
-    bars = (
-        alt.Chart()
-        .mark_rect()
-        .encode(
-            x=alt.X("start:Q", title="error (predicted − actual)"),
-            x2="end:Q",
-            y=alt.Y("share:Q", title="share", axis=alt.Axis(format="%")),
-            y2=alt.datum(0),
-            color=view.colour(rows),
-            opacity=alt.when("datum.is_open").then(alt.value(0.25)).otherwise(alt.value(0.6)),
-            tooltip=view.tooltips(errors="", count=",", share=".2%"),
-        )
+    # Outlines stay apart where filled bars of several models would blend.
+    base = alt.Chart().encode(
+        x=alt.X("start:Q", title="error (predicted − actual)", axis=number_axis()),
+        y=alt.Y("share:Q", title="share", axis=alt.Axis(format="%", tickCount=5)),
+        color=view.colour(rows),
+        tooltip=view.tooltips(errors="", count=",", share=".2%"),
     )
-    zero = alt.Chart().mark_rule(color="black").encode(x=alt.datum(0))
-    return panels(view, "Errors", [bars, zero], rows, order, shared=True)
+    is_alone = rows["model"].n_unique() < 2
+    paleness = alt.when("datum.is_open").then(alt.value(0.25)).otherwise(alt.value(0.7 * is_alone))
+    layers = [
+        base.mark_rect().encode(x2="end:Q", y2=alt.datum(0), opacity=paleness),
+        alt.Chart().mark_rule(color="black").encode(x=alt.datum(0)),
+    ]
+    if not is_alone:
+        before = pl.col("share").shift(fill_value=0).over("segment", "model")
+        rows, inner = rows.with_columns(before=before), base.transform_filter("!datum.is_open")
+        outline = inner.mark_rule(strokeWidth=1.5, strokeCap="square")
+        layers += [outline.encode(x2="end:Q"), outline.encode(y2="before:Q")]
+    return panels(view, "Errors", layers, rows, order)
 
 
 def cutpoints(
@@ -120,7 +163,7 @@ def cutpoints(
     rows = rows.unpivot(scores, index=["segment", "model", "cutpoint"], variable_name="score")
     value, curve = pl.col("value"), ["segment", "model", "score"]
     placed = value + 0 * pl.col("cutpoint")
-    view.count_undrawable(rows.select(placed).to_series(), _LEFT_OUT)
+    view.count_undrawable(rows.select(placed).to_series())
     place, stride = pl.int_range(pl.len()), (pl.len() + _MOST_POINTS - 1) // _MOST_POINTS
     is_kept = (place % stride == 0) | (place == pl.len() - 1) | (place == value.arg_max())
     rows = rows.with_columns(mark=undrawable(placed))
@@ -132,7 +175,9 @@ def cutpoints(
         alt.Chart()
         .mark_line(point=bool(few))
         .encode(
-            x=alt.X("cutpoint:Q", title="cutpoint", scale=alt.Scale(zero=False)),
+            x=alt.X(
+                "cutpoint:Q", title="cutpoint", scale=alt.Scale(zero=False), axis=number_axis()
+            ),
             y=alt.Y("value:Q", title="score", scale=alt.Scale(domain=[0, 1])),
             color=view.colour(rows, "score", "score"),
             strokeDash=alt.StrokeDash(
@@ -141,7 +186,25 @@ def cutpoints(
             tooltip=view.tooltips(score="", cutpoint=".5~g", value=".4~f"),
         )
     )
-    return panels(view, "Scores at each cutpoint", [lines], thinned, order, shared=True)
+    # Precision and recall alone are best at the ends, which is no optimum.
+    score = next((s for s in reversed(scores) if s not in _ONE_SIDED), None)
+    is_best = (pl.col("score") == score) & (place == value.fill_nan(None).arg_max())
+    text = pl.format(
+        "best {} {} at {}", "score", value.round(3), pl.col("cutpoint").round_sig_figs(3)
+    )
+    thinned = thinned.with_columns(
+        best=pl.when(is_best).then(text).over(curve) if score else pl.lit(None)
+    )
+    thinned = thinned.with_columns(line=pl.col("model").rank("dense"))
+    optimum = alt.Chart().transform_filter("datum.best")
+    layers = [
+        lines,
+        optimum.mark_point(color="black", size=60).encode(x="cutpoint:Q", y="value:Q"),
+        optimum.mark_text(align="left", dy=alt.expr("-13 * datum.line + 8")).encode(
+            x=alt.value(4), y=alt.datum(0), text="best:N"
+        ),
+    ]
+    return panels(view, "Scores at each cutpoint", layers, thinned, order)
 
 
 def path(
@@ -158,7 +221,7 @@ def path(
     rows = view.rows(
         step="step", action="action", term="term", size="n_features", r2="r2", value=criterion
     )
-    view.count_undrawable(rows["value"], _LEFT_OUT)
+    view.count_undrawable(rows["value"])
     action, term = pl.col("action"), pl.col("term")
     rows = rows.with_columns(
         move=pl.when(action == "best")
@@ -167,18 +230,18 @@ def path(
         mark=undrawable(pl.col("value")),
     )
     rows, order = view.worst(rows, -pl.col("r2").last(), limit)
+    # A line for each step keeps every term legible, however long the path is.
+    rows = rows.with_columns(move=pl.format("{}  {}", "step", "move"))
     base = alt.Chart().encode(
         x=alt.X(
-            "step:Q",
-            title="step",
-            axis=alt.Axis(tickMinStep=1, format="d"),
-            scale=alt.Scale(padding=20, nice=False),
+            "value:Q", title=criterion, scale=alt.Scale(zero=False, padding=12), axis=number_axis()
         ),
-        y=alt.Y("value:Q", title=criterion, scale=alt.Scale(zero=False, padding=40)),
+        y=alt.Y("move:N", title=None, sort=None, axis=alt.Axis(labelLimit=200, grid=True)),
+        order="step:Q",
         tooltip=view.tooltips(action="", term="", size="d", value=".6~g"),
     )
-    layers = [
-        base.mark_line(color=PALETTE[0], point=alt.OverlayMarkDef(color=PALETTE[0])),
-        base.mark_text(align="left", angle=305, dx=6, limit=70).encode(text="move:N"),
-    ]
-    return panels(view, f"The search's {criterion}", layers, rows, order, shared=False)
+    line = base.mark_line(color=PALETTE[0], point=alt.OverlayMarkDef(color=PALETTE[0]))
+    height = 40 + 14 * (rows.select(pl.len().over("segment").max()).item() or 0)
+    return panels(
+        view, f"The search's {criterion}", [line], rows, order, own_axes="xy", height=height
+    )

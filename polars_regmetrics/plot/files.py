@@ -18,6 +18,10 @@ class _ScriptSafe(json.JSONEncoder):
         return super().encode(o).replace("<", "\\u003c").replace(">", "\\u003e")
 
 
+def as_svg(chart: Chart) -> str:
+    return str(import_extra("vl_convert", "plot").vegalite_to_svg(chart.to_dict(validate=False)))
+
+
 def save(chart: Chart, path: str | os.PathLike[str]) -> None:
     """Save a chart as .svg, .png, or an .html page that opens offline and keeps text as text."""
     import_extra("vl_convert", "plot")

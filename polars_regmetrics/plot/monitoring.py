@@ -5,7 +5,15 @@ import polars as pl
 
 from polars_regmetrics.checks import check_choice
 from polars_regmetrics.plot.panels import panels
-from polars_regmetrics.plot.table import PALETTE, VERDICTS, Chart, Table, undrawable, wall_clock
+from polars_regmetrics.plot.table import (
+    PALETTE,
+    VERDICTS,
+    Chart,
+    Table,
+    time_axis,
+    undrawable,
+    wall_clock,
+)
 
 
 def drift(
@@ -47,20 +55,17 @@ def drift(
         mark=undrawable(pl.col("value")),
     )
     rows = rows.filter("is_whole").with_columns(wall_clock(rows["time"].dtype))
-    is_calendar = view.source[time].dtype.is_temporal()
-    x = (
-        alt.X("time:T", scale=alt.Scale(type="utc"), axis=alt.Axis(tickCount=4))
-        if is_calendar
-        else alt.X("time:Q")
-    )
-    base = alt.Chart().encode(x=x.title(time))
+    base = alt.Chart().encode(x=time_axis(time, view.source[time].dtype, ticks=4))
     y = alt.Y("value:Q", title=metric, scale=alt.Scale(zero=False))
     hues = alt.Scale(domain=list(VERDICTS), range=list(VERDICTS.values()))
     layers = [
         base.mark_area(color=PALETTE[7], opacity=0.2).encode(
             y=alt.Y("usual_lower:Q", title=metric), y2="usual_upper:Q", detail="model:N"
         ),
-        base.mark_line().encode(y=y, color=view.colour(rows)),
+        base.mark_line(color="#333333").encode(
+            y=y,
+            strokeDash=alt.StrokeDash("model:N", legend=alt.Legend() if view.has_models else None),
+        ),
         base.transform_filter("datum.verdict")
         .mark_point(size=90, opacity=1, stroke="white")
         .encode(
@@ -69,4 +74,4 @@ def drift(
             tooltip=view.tooltips(value=".5~g", q_value=".3~g"),
         ),
     ]
-    return panels(view, f"Trailing {metric}", layers, rows, order, shared=False)
+    return panels(view, f"Trailing {metric}", layers, rows, order, own_axes="y")

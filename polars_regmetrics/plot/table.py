@@ -16,6 +16,8 @@ Chart: TypeAlias = alt.LayerChart | alt.FacetChart
 # Okabe and Ito's colours, which stay apart under every kind of colour blindness.
 PALETTE = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#999999"]
 VERDICTS = {"better": PALETTE[0], "worse": PALETTE[5], "unclear": PALETTE[7], "no test": "#D0D0D0"}
+_RESERVED = r"^(constructor|toString|toLocaleString|valueOf|hasOwnProperty|isPrototypeOf|"
+_RESERVED += r"propertyIsEnumerable|__\w+__)$"
 SEGMENT, MODEL = pl.col("segment"), pl.col("model")
 
 
@@ -55,33 +57,41 @@ class Table:
             for key in (self.keys if keys is None else keys)
         ]
         return pl.DataFrame({field: source[name] for field, name in fields.items()}).with_columns(
-            segment=pl.concat_str(parts, separator=" / ") if parts else pl.lit("all rows"),
-            model=source["model"].cast(pl.String) if self.has_models else pl.lit(""),
+            segment=label(pl.concat_str(parts, separator=" / ")) if parts else pl.lit("all rows"),
+            model=label(pl.lit(source["model"].cast(pl.String))) if self.has_models else pl.lit(""),
             is_total=level < len(self.keys),
         )
 
     def worst(
-        self, rows: pl.DataFrame, badness: pl.Expr, limit: int
+        self, rows: pl.DataFrame, badness: pl.Expr | None, limit: int
     ) -> tuple[pl.DataFrame, list[str]]:
-        """The rows of the `limit` worst segments, and those segments from the worst on.
+        """The rows of the `limit` worst segments, and those segments in the order to draw them.
 
-        Totals come last.
+        That is worst first and totals last, unless a key has an order or `badness` is not known.
         """
         check_whole("limit", limit, 1)
-        ranked = rows.group_by("segment", maintain_order=True).agg(badness=badness)
-        order = ranked.sort("badness", descending=True, nulls_last=True, maintain_order=True)[
-            "segment"
-        ]
-        if len(order) > limit:
-            self.notes.append(f"The worst {limit} of {len(order):,} segments")
-        totals = set(rows.filter("is_total")["segment"])
-        shown = sorted(order[:limit], key=lambda segment: segment in totals)
-        return rows.filter(SEGMENT.is_in(order[:limit].implode())), shown
+        ranked = rows.group_by("segment", maintain_order=True).agg(
+            pl.col("is_total").first(), badness=pl.lit(0) if badness is None else badness
+        )
+        ranked = ranked.with_row_index("place")
+        ranked = ranked.sort("badness", descending=True, nulls_last=True, maintain_order=True)
+        parts, totals = ranked.remove("is_total"), ranked.filter("is_total")
+        if parts.height > limit:
+            which = "first" if badness is None else "worst"
+            self.notes.append(f"The {which} {limit} of {parts.height:,} segments")
+        shown = pl.concat([parts.head(limit), totals.head(limit).sort("place")])
+        if any(_has_order(self.source[key]) for key in self.keys):
+            shown = shown.sort("place")
+        if (
+            numbers := _as_numbers(shown["segment"].replace(["(null)", "(all)"], None))
+        ) is not None:
+            shown = shown.sort(numbers, nulls_last=True, maintain_order=True)
+        return rows.filter(SEGMENT.is_in(shown["segment"].implode())), shown["segment"].to_list()
 
-    def count_undrawable(self, values: pl.Series, what: str) -> None:
+    def count_undrawable(self, values: pl.Series, what: str = "value") -> None:
         kinds = pl.select(undrawable(pl.lit(values))).to_series().drop_nulls()
-        if counts := [f"{n:,} {kind}" for kind, n in sorted(kinds.value_counts().rows())]:
-            self.notes.append(f"{what}: {', '.join(counts)}")
+        for kind, n in sorted(kinds.value_counts().rows()):
+            self.notes.append(f"{n:,} {what}{' is' if n == 1 else 's are'} {kind}")
 
     def colour(self, rows: pl.DataFrame, field: str = "model", title: str = "model") -> alt.Color:
         names = rows[field].unique(maintain_order=True).to_list()
@@ -110,6 +120,43 @@ class Table:
                 self.source[key].filter(level <= i).is_null().all() for i, key in enumerate(keys)
             )
         )
+
+
+def _as_numbers(key: pl.Series) -> pl.Series | None:
+    """The numbers in text such as "10", and the lower ends of bins such as "(5, 10]"."""
+    if key.dtype not in (pl.String, pl.Categorical):
+        return None
+    text = key.cast(pl.String).str.replace(r"^[(\[]([^,]+),.*[)\]]$", "${1}")
+    numbers = text.cast(pl.Float64, strict=False)
+    return numbers if numbers.count() == key.count() > 0 else None
+
+
+def _has_order(key: pl.Series) -> bool:
+    return (
+        key.dtype.is_numeric()
+        or key.dtype.is_temporal()
+        or key.dtype == pl.Enum
+        or _as_numbers(key) is not None
+    )
+
+
+def label(text: pl.Expr) -> pl.Expr:
+    """Vega takes a few names for parts of its own objects. An unseen space tells them apart."""
+    return text.str.replace(_RESERVED, "${1}\u200b")
+
+
+def number_axis() -> alt.Axis:
+    return alt.Axis(tickCount=5, labelOverlap=True, labelSeparation=8)
+
+
+def time_axis(name: str, dtype: pl.DataType, ticks: int = 8) -> alt.X:
+    """For the field `time` after `wall_clock`."""
+    axis = alt.Axis(tickCount=ticks, labelOverlap=True, labelSeparation=8)
+    if dtype not in (pl.Date, pl.Datetime):
+        return alt.X("time:Q", title=name, scale=alt.Scale(zero=False), axis=axis)
+    zone = getattr(dtype, "time_zone", None)
+    title = f"{name} ({zone})" if zone else name
+    return alt.X("time:T", title=title, scale=alt.Scale(type="utc"), axis=axis)
 
 
 def undrawable(value: pl.Expr) -> pl.Expr:

@@ -1,5 +1,6 @@
 """Has a model become worse than it was?"""
 
+import datetime
 import math
 from typing import Any
 
@@ -66,7 +67,7 @@ def drift(
     │ ---             ┆ ---       ┆ ---         ┆ ---         ┆ ---     │
     │ f64             ┆ f64       ┆ f64         ┆ f64         ┆ str     │
     ╞═════════════════╪═══════════╪═════════════╪═════════════╪═════════╡
-    │ 9.026945        ┆ 10.814332 ┆ 2.738555    ┆ 16.156356   ┆ unclear │
+    │ 9.026945        ┆ 10.814332 ┆ 2.738555    ┆ 15.913342   ┆ unclear │
     └─────────────────┴───────────┴─────────────┴─────────────┴─────────┘
     """
     check_number("ci", ci, 0, 1, closed=False)
@@ -111,8 +112,14 @@ def _windows(timeline: Timeline, length: Duration, reference: object) -> pl.Data
     end, start = recent["start"], ending_at(timeline.times[:1], length)["start"]
     if isinstance(reference, tuple | list):
         first, last = (_as_time(bound, timeline.times.dtype) for bound in reference)
-        if not first[0] <= last[0] <= end[0]:
-            raise ValueError(f"the reference must be (first, last), and end by {end[0]}")
+        if isinstance(last.dtype, pl.Datetime) and len(str(reference[1])) == len("2026-01-31"):
+            last = last.dt.offset_by("1d") - datetime.timedelta(
+                microseconds=1
+            )  # a date is a whole day
+        if last[0] > end[0]:
+            raise ValueError(f"the reference overlaps the recent window; it must end by {end[0]}")
+        if not timeline.times.is_between(first[0], last[0]).any():
+            raise ValueError(f"the state has no time from {first[0]} to {last[0]}, the reference")
         earlier = timeline.times.filter(timeline.times < first)
         start, end = earlier[-1:] if len(earlier) else start, last
     elif reference is not None:
@@ -211,8 +218,8 @@ def _ranges() -> dict[str, pl.Expr]:
         pl.when(has_sides).then(best + side * high).when(rises).then(top - other).otherwise(own)
         for side, own, other in ((-1, low, high), (1, high, low))
     ]
-    is_partly_invalid = pl.col("p_value").is_not_null() & ~_REFERENCE.is_finite()
-    invalid = "the reference's value is not finite; the windows that make it so are left out"
+    is_partly_invalid = pl.col("p_value").is_not_null() & pl.col("has wild")
+    invalid = "earlier windows that are wild or not finite were left out of the usual range"
     return {
         "difference": pl.when(has_sides)
         .then(loss - pl.col("reference loss"))

@@ -90,8 +90,8 @@ def compare(
     # Data in long form has its own key `model`.
     has_models = request.labels.several or "model" not in request.key_names
     request.labels = request.labels._replace(several=has_models)
-    request.check_output([*([LEVEL] if totals else []), "metric", *_COLUMNS])
-    old = request.model(reference, "baseline")
+    request.check_output([*([LEVEL] if totals else []), "metric", *_COLUMNS, "baseline"])
+    old = request.model(reference, "baseline", baseline if isinstance(baseline, str) else None)
     pairs = [
         paired.Pair.of(request, metric, new, old, is_default=metrics is None)
         for new in request.models
@@ -110,7 +110,9 @@ def compare(
         margin,
         has_mirror=has_mirror,
     )
-    return table.select(*labels.columns(totals), metric_names.alias("metric"), *_COLUMNS)
+    return table.select(
+        *labels.columns(totals), metric_names.alias("metric"), *_COLUMNS, baseline=pl.lit(old.name)
+    )
 
 
 def compared_by(metrics: IntoMetrics | None, models: Sequence[Prediction]) -> MetricSet:

@@ -24,6 +24,8 @@ from polars_regmetrics.metrics.shared import nonzero
 from polars_regmetrics.sources import Data
 
 MAX_BINS = 100_000
+_MOST_BODIES = 6
+"""The errors' range may be so many times that of their middle 80% before its tails are left out."""
 _COLUMNS = ("lower", "upper", "count", "share")
 _ERROR, _EDGE, _LOW, _HIGH, _WIDTH = map(pl.col, ("error", "edge", "low", "high", "width"))
 
@@ -36,14 +38,15 @@ def error_histogram(
     *,
     by: IntoKeys = None,
     weight: IntoColumn | None = None,
-    bins: int | Iterable[float] = 50,
+    bins: int | Iterable[float] | None = None,
 ) -> pl.LazyFrame:
     """Count the errors `predicted − actual` in bins that all segments and models share.
 
-    `bins` is a number of equal bins over the finite errors, or their edges. A bin holds its
-    `lower` edge, and the last one its `upper` edge too. `count` is its rows and `share` its part
-    of the segment's weight. Errors beyond the edges get a bin that reaches to infinity, and NaN
-    errors one with NaN edges. The other arguments are those of `evaluate`.
+    `bins` is a number of equal bins over the finite errors, or their edges. By default there are
+    50, which leave out a tail that would squeeze most errors into a few of them. A bin holds its
+    `lower` edge, and the last one its `upper` edge too. `count` is its rows and `share` its part of
+    the segment's weight. Errors beyond the edges get a bin that reaches to infinity, and NaN errors
+    one with NaN edges. The other arguments are those of `evaluate`.
 
     >>> rm.error_histogram(rm.datasets.flights(), "air_time", "boosted", bins=[-20, 0, 20])
     shape: (4, 4)
@@ -58,6 +61,7 @@ def error_histogram(
     │ 20.0  ┆ inf   ┆ 161   ┆ 0.004107 │
     └───────┴───────┴───────┴──────────┘
     """
+    is_default, bins = bins is None, 50 if bins is None else bins
     if isinstance(bins, Iterable):
         bins = _checked_edges(bins)
     else:
@@ -72,7 +76,7 @@ def error_histogram(
         position = pl.lit(given).search_sorted(_ERROR, side="right") - (given[-1] == _ERROR)
     else:
         rows = request.hold(rows)
-        span = request.hold(_span(rows, bins))
+        span = request.hold(_span(rows, bins, without_tails=is_default))
         last, edges = bins, span.select(edge=_equal_edge(pl.int_range(bins + 1), bins))
         rows, position = rows.join(span, how="cross"), _position_among_equal(bins)
     # Bin i lies between the edges i − 1 and i, so 0 is below them all and last + 1 above.
@@ -112,9 +116,16 @@ def _checked_edges(edges: Iterable[float]) -> list[float]:
     return [float(edge) for edge in given]
 
 
-def _span(rows: pl.LazyFrame, bins: int) -> pl.LazyFrame:
+def _span(rows: pl.LazyFrame, bins: int, *, without_tails: bool) -> pl.LazyFrame:
     finite = pl.when(_ERROR.is_finite()).then(_ERROR)
-    span = rows.select(low=finite.min(), high=finite.max()).fill_null(0.0)
+    low, high = finite.min(), finite.max()
+    if without_tails:
+        first, last = finite.quantile(0.1), finite.quantile(0.9)
+        body = pl.when(last > first).then(last - first)
+        is_squeezed = high - low > _MOST_BODIES * body
+        low = pl.when(is_squeezed).then(pl.max_horizontal(low, first - body)).otherwise(low)
+        high = pl.when(is_squeezed).then(pl.min_horizontal(high, last + body)).otherwise(high)
+    span = rows.select(low=low, high=high).fill_null(0.0)
     padding = (_LOW == _HIGH) * pl.max_horizontal(0.5, _LOW.abs() * 1e-6)
     span = span.select(low=_LOW - padding, high=_HIGH + padding)
     return span.with_columns(width=(_HIGH - _LOW) / bins)

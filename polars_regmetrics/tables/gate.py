@@ -105,7 +105,7 @@ def gate(
     check_flag("totals", totals)
     if baseline is None and not require:
         raise ValueError("a gate needs a baseline to beat, or bounds in require, or both")
-    reference = None
+    reference, given = None, predicted
     if baseline is not None:
         predicted, reference = without_baseline(predicted, baseline)
     new = models_in(predicted)
@@ -139,8 +139,8 @@ def gate(
             compare,
             rows,
             actual,
-            predicted,
-            baseline=reference,
+            given if isinstance(given, Mapping) else predicted,
+            baseline=baseline,
             metrics=None if metrics is None else chosen,
             weight=weight,
             cluster=cluster,

@@ -281,7 +281,8 @@ def test_hive_folders_and_numbered_keys(rows):
 def test_the_demo_tells_its_story(run):
     out = run("demo")
     assert "r2 is 0.98, yet for AS, F9, HA, VX it is negative" in out
-    assert len(out.splitlines()) == 3 + 2 + 2 * 17
+    assert "It is worse than linear where" in out
+    assert len(out.splitlines()) < 24
 
 
 def test_text_stays_text(run):
@@ -445,7 +446,7 @@ def test_control_characters_are_spelt_out():
     "command",
     [
         *("evaluate", "compare", "leaderboard", "stepwise", "cutpoints", "metrics", "demo"),
-        *("accumulate", "finalize", "trailing", "drift"),
+        *("accumulate", "finalize", "trailing", "drift", "report", "weak-segments", "calibration"),
     ],
 )
 def test_help_has_an_example(command, capsys):

@@ -5,6 +5,7 @@ CHECKS = {}
 # The names that take no data, so that the factors mean nothing to them.
 EXEMPT = {
     "GateResult": "the type of the gate's result",
+    "Report": "the type of a report",
     "Metric": "the type of every metric",
     "RegNamespace": "the type of `.reg`",
     "Sample": "the type of a formula's argument",

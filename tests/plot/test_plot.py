@@ -84,7 +84,7 @@ def test_a_time_key_gives_a_line(texts):
 
 def test_long_curves_are_thinned_but_keep_their_peak():
     table = rm.cutpoints(clean(20_000), "event", pl.col("chance") + pl.col("w") / 100)
-    points = pl.DataFrame(rm.plot.cutpoints(table).data["values"])
+    points = drawn(rm.plot.cutpoints(table))
     assert points.height < 700
     assert points.filter(score="f1")["value"].max() == table["f1"].max()
 
@@ -128,3 +128,70 @@ def test_star_import_and_help_need_no_extra():
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.stdout.strip() == "True", done.stderr
+
+
+def drawn(chart):
+    return pl.DataFrame(chart.data["values"], infer_schema_length=None)
+
+
+def test_a_far_value_or_bound_is_clipped_and_marked(texts):
+    table = pl.DataFrame({"g": [*"abcdef"], "count": 9, "mae": [1.0, 2, 3, 2, 1, 5000]})
+    table = table.with_columns(
+        mae_lower=pl.col("mae") - 0.5, mae_upper=pl.Series([2.0, 900, 4, 3, 2, 6000])
+    )
+    chart = rm.plot.segments(table)
+    assert drawn(chart).select(pl.max_horizontal("at", "to").max()).item() < 6
+    assert {"5,000", "An arrow marks a value or a bound beyond the axis"} <= set(texts(chart))
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        pl.Series([5, 20, 100]),
+        pl.Series([1, 2, 3]).cast(pl.Duration("ms")),
+        pl.Series(["low", "mid", "high"], dtype=pl.Enum(["low", "mid", "high"])),
+        pl.Series(["(-inf, 5]", "(5, 20]", "(20, inf]"]),
+    ],
+)
+def test_keys_with_an_order_are_drawn_in_it(keys, texts):
+    table = rm.evaluate(pl.DataFrame({"g": keys, "y": 0, "p": [0.2, 0.3, 0.1]}), "y", "p", by="g")
+    names = [str(key) for key in keys]
+    assert [text for text in texts(rm.plot.segments(table)) if text in names] == names
+
+
+def test_a_renamed_metric_has_no_worst(texts):
+    table = rm.evaluate(FRAME, "y", "pred", by="g", metrics={"fit": "r2"})
+    assert "The first 2 of 3 segments" in texts(rm.plot.segments(table, limit=2))
+
+
+def test_times_keep_their_fractions_and_zone(texts):
+    time = (pl.col("day") * 250).cast(pl.Datetime("ms", "Asia/Tokyo"))
+    chart = rm.plot.segments(rm.evaluate(FRAME, "y", "pred", by=time))
+    assert drawn(chart)["time"].n_unique() == 20
+    assert "day (Asia/Tokyo)" in texts(chart)
+
+
+@pytest.mark.parametrize("chart", CHARTS)
+def test_a_segment_may_be_named_like_a_part_of_javascript(chart, texts):
+    frame = FRAME.with_columns(pl.col("g").replace({"a": "constructor", "b": "__proto__"}))
+    assert {"constructor", "__proto__"} <= {
+        text.strip("\u200b") for text in texts(CHARTS[chart](frame, "g"))
+    }
+
+
+def test_charts_say_what_they_compare_and_what_is_best(texts):
+    assert "pred against other: mae, r2" in texts(CHARTS["comparison"](FRAME, None))
+    best = rm.cutpoints(FRAME, "event", "chance", best="f1").row(0, named=True)
+    assert f"best f1 {best['f1']:.3} at {best['cutpoint']}" in texts(
+        CHARTS["cutpoints"](FRAME, None)
+    )
+    chart = rm.plot.calibration(rm.calibration(FRAME, "y", "pred", along="g", ci=0.9))
+    assert {"a", "b", "c"} <= set(texts(chart))
+    assert drawn(chart)["from"].null_count() == 0
+
+
+def test_a_long_tail_does_not_squeeze_the_default_histogram():
+    frame = FRAME.with_columns(pl.col("pred") + 1e4 * (pl.int_range(pl.len()) == 0))
+    table = rm.error_histogram(frame, "y", "pred")
+    assert table["share"].max() < 0.2
+    assert (table["count"].sum(), table["upper"][-1]) == (frame.height, math.inf)

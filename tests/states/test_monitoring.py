@@ -168,7 +168,7 @@ def test_the_p_value_is_that_of_a_prediction_interval():
     weeks = rm.evaluate(frame, "y", "pred", by=pl.col("day") // 7, metrics="mae")["mae"].to_numpy()
     t = min(
         (f(weeks[-1]) - centre) / (f(weeks[:-1]).std(ddof=1) * math.sqrt(1 + 1 / 12))
-        for f in (np.log, np.abs)
+        for f in (lambda loss: np.log(loss + weeks[:-1].mean() / 4), np.abs)
         for centre in (f(weeks[:-1]).mean(), f(weeks[:-1].mean()))
     )
     assert rm.drift(state_of(frame), "date", recent="1w")["p_value"].item() == close_to(
@@ -227,6 +227,28 @@ def test_every_row_without_a_test_says_why():
     assert "number of rows" in table["note"][-1]
 
 
+def test_an_old_wild_row_does_not_hide_a_change():
+    frame = daily(1, 91, 3).with_columns(
+        pl.when(pl.int_range(pl.len()) == 200).then(-9999).otherwise("y").alias("y")
+    )
+    table = rm.drift(state_of(frame, ["mae", "rmse"]), "date", recent="7d")
+    assert table["verdict"].to_list() == ["worse", "worse"]
+    assert "wild" in table["note"][0]
+
+
+def test_a_date_that_ends_the_reference_is_a_whole_day():
+    frame = daily(1, 91).with_columns(pl.col("date").cast(pl.Datetime).dt.offset_by("9h"))
+    table = rm.drift(state_of(frame), "date", recent="7d", reference=(START, START + timedelta(41)))
+    right = frame.filter(pl.col("day") <= 41).select(rm.mae("y", "pred")).item()
+    assert table["reference_value"].item() == close_to(right)
+
+
+def test_an_outage_fails_the_nightly_job(tmp_path):
+    frame = daily(2, 63).with_columns(pl.when(pl.col("day") < 56).then("pred"))
+    state_of(frame).write_parquet(path := tmp_path / "state.parquet")
+    assert main(["drift", str(path), "--time", "date", "--recent", "7d", "--fail-if-worse"]) == 1
+
+
 def test_a_reference_that_never_varies():
     frame = daily(2, 91).with_columns(pred=pl.col("y") + 1)
     is_off = (pl.col("g") == 0) & (pl.col("day") >= 84)
@@ -240,7 +262,6 @@ def test_a_reference_that_never_varies():
 
 def test_a_nightly_job(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "states").mkdir()
     frame = daily(2, 63, 3)
     for (week,), rows in frame.group_by(pl.col("day") // 7):
         rows.write_csv("rows.csv")

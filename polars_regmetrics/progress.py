@@ -1,0 +1,36 @@
+"""A sign of life during long work."""
+
+import contextlib
+import sys
+import threading
+import time
+from collections.abc import Iterator
+
+_SHOWING = threading.Lock()
+
+
+@contextlib.contextmanager
+def progress(activity: str) -> Iterator[None]:
+    """On a terminal, show for how long the work has been running once it takes a while."""
+    done, start = threading.Event(), time.monotonic()
+
+    def tick() -> None:
+        line = ""
+        while not done.wait(0.2 if line else 0.7):
+            line = f"{activity}... {time.monotonic() - start:.1f} s"
+            print(f"\r{line}", end="", file=sys.stderr, flush=True)
+        if line:
+            print(f"\r{' ' * len(line)}\r", end="", file=sys.stderr, flush=True)
+
+    ticker = threading.Thread(target=tick, daemon=True)
+    is_outermost = _SHOWING.acquire(blocking=False)
+    if is_outermost and sys.stderr and sys.stderr.isatty():
+        ticker.start()
+    try:
+        yield
+    finally:
+        done.set()
+        if ticker.is_alive():
+            ticker.join()
+        if is_outermost:
+            _SHOWING.release()

@@ -1,0 +1,1 @@
+"""A review of models as one page."""

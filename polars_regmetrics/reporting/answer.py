@@ -1,0 +1,102 @@
+"""A report's answer, in three plain sentences."""
+
+import math
+from collections.abc import Mapping
+
+import polars as pl
+
+from polars_regmetrics.reporting.review import Review
+from polars_regmetrics.texts import shown
+
+_VERDICTS = {
+    "better": "which is clearly better",
+    "worse": "which is clearly worse",
+    "unclear": "a difference that could be chance",
+    None: "a difference that could not be tested",
+}
+
+
+def sentences(review: Review, findings: Mapping[bool, pl.DataFrame | str]) -> list[str]:
+    """`findings` are the weak segments, against the baseline (True) and by themselves (False)."""
+    return [_overall(review), _segments(review), _weakness(review, findings)]
+
+
+def _overall(review: Review) -> str:
+    metric, model = review.metric, review.model
+    row = review.overall.filter(model=model).row(0, named=True)
+    best = f", the best of {len(review.candidates)} models," if len(review.candidates) > 1 else ""
+    start = f"On {row['count']:,} rows, the {metric} of {model}{best} is {shown(row[metric])}"
+    if review.baseline is None:
+        lower, upper = (row.get(f"{metric}_{end}") for end in ("lower", "upper"))
+        has_bounds = lower is not None and math.isfinite(lower)
+        return (
+            f"{start}, and likely from {shown(lower)} to {shown(upper)}."
+            if has_bounds
+            else f"{start}."
+        )
+    old = review.overall.filter(model=review.baseline)[metric].item()
+    assert review.comparison is not None
+    verdict = next(iter(review.comparison.filter(model=model, metric=metric)["verdict"]), None)
+    return f"{start} against {shown(old)} for {review.baseline}, {_VERDICTS[verdict]}."
+
+
+def _segments(review: Review) -> str:
+    metric, model, keys = review.metric, review.model, review.keys
+    if review.segments is None:
+        return _bias(review)
+    own = review.segments.filter(model=model)
+    by = f"the {own.height:,} segments by {' and '.join(keys)}"
+    if review.baseline is not None and review.gate is not None:
+        verdicts = review.gate.table.filter(model=model, metric=metric)
+        better, worse = (verdicts.filter(verdict=verdict) for verdict in ("better", "worse"))
+        names = [_name(row) for row in worse.select(keys).head(3).rows()] + ["others"] * (
+            worse.height > 3
+        )
+        where = f" ({', '.join(names)})" if names else ""
+        return (
+            f"Of {by}, it is clearly better in {better.height or 'none'} and clearly worse in"
+            f" {worse.height or 'none'}{where}."
+        )
+    loss = review.metrics[metric].loss(pl.col(metric))
+    ranked = own.drop_nulls(metric).sort(loss).select(*keys, metric).rows()
+    if not ranked:
+        return f"None of {by} has a value."
+    (*best, least), (*worst, greatest) = ranked[0], ranked[-1]
+    return (
+        f"Among {by}, it ranges from {shown(least)} for {_name(best)} to {shown(greatest)} for"
+        f" {_name(worst)}."
+    )
+
+
+def _bias(review: Review) -> str:
+    bias = review.bias
+    if bias is None or not math.isfinite(bias):
+        return "Its mean error is not known."
+    if not bias:
+        return "On average its predictions are neither too high nor too low."
+    return f"On average it predicts {shown(abs(bias))} too {'high' if bias > 0 else 'low'}."
+
+
+def _weakness(review: Review, findings: Mapping[bool, pl.DataFrame | str]) -> str:
+    tables = {key: table for key, table in findings.items() if not isinstance(table, str)}
+    for against_baseline, table in tables.items():
+        for row in table.filter(pl.col("rule") != "TRUE").head(1).to_dicts():
+            where = f"where {row['rule']} ({row['share']:.1%} of the rows)"
+            values = f"{shown(row['value'])} against {shown(row['reference_value'])}"
+            if against_baseline:
+                return f"It is worse than {review.baseline} {where}, at {values}."
+            nowhere = (
+                f"No segment stands out against {review.baseline}, but it"
+                if True in tables
+                else "It"
+            )
+            return f"{nowhere} is weakest {where}, at {values} elsewhere."
+    return (
+        "A search of the features found no weak segment."
+        if tables
+        else f"No weak segments were sought: {str(findings[False]).partition(';')[0]}."
+    )
+
+
+def _name(keys: tuple[object, ...] | list[object]) -> str:
+    return " / ".join(shown(key, None) for key in keys)

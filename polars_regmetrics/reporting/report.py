@@ -1,0 +1,134 @@
+"""A release review in one call."""
+
+import functools
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+import polars as pl
+
+from polars_regmetrics.checks import check_choice
+from polars_regmetrics.columns import IntoColumn
+from polars_regmetrics.engine.inputs import IntoKeys
+from polars_regmetrics.engine.request import IntoModels
+from polars_regmetrics.formula.metric_set import IntoMetric, IntoMetrics, reusable
+from polars_regmetrics.formula.prediction import IntoPrediction
+from polars_regmetrics.inference.failures import IntoBound
+from polars_regmetrics.progress import progress
+from polars_regmetrics.reporting import answer, page
+from polars_regmetrics.reporting.review import Review
+from polars_regmetrics.reporting.sections import sections
+from polars_regmetrics.sources import Data
+from polars_regmetrics.texts import in_markdown, markdown_table
+
+_MOST_REASONS, _MOST_BRIEF_ROWS = 10, 8
+
+
+class Report:
+    """What `report` found. It shows itself in a notebook.
+
+    Attributes
+    ----------
+    answer
+        Three sentences.
+    gate
+        The result of `gate`, or None without a baseline or bounds.
+    """
+
+    def __init__(self, review: Review, title: str | None) -> None:
+        kinds = [True, False] if review.baseline is not None else [False]
+        findings = {kind: review.weak_segments(against_baseline=kind) for kind in kinds}
+        self.answer, self.gate = answer.sentences(review, findings), review.gate
+        against = "" if review.baseline is None else f" against {review.baseline}"
+        self._title = (
+            title or f"{', '.join(review.candidates)}{against}, predicting {review.actual_name}"
+        )
+        self._sections = list(sections(review, findings))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one .html file that opens offline, or the short version as .md."""
+        check_choice(
+            "the report's extension", suffix := Path(path).suffix.lower(), (".html", ".md")
+        )
+        text = self.to_markdown() if suffix == ".md" else page.document(self._title, self._body)
+        Path(path).write_text(text, encoding="utf-8")
+
+    def to_markdown(self) -> str:
+        """The answer and the main tables with rounded figures, as for a pull request."""
+        parts = [f"## {in_markdown(self._title)}\n", in_markdown(" ".join(self.answer)) + "\n"]
+        if self._gate:
+            result, reasons = self._gate
+            parts.append(
+                f"**{result}**\n"
+                + "".join(f"\n- {in_markdown(r)}" for r in reasons)
+                + "\n" * bool(reasons)
+            )
+        for section in self._sections:
+            if section.is_brief and (table := section.table) is not None:
+                rows = table.head(_MOST_BRIEF_ROWS).iter_rows()
+                cells = (["" if v is None else page.cell_text(v) for v in row] for row in rows)
+                lines = markdown_table(table.columns, [t.is_numeric() for t in table.dtypes], cells)
+                parts += [f"### {in_markdown(section.title)}\n", "".join(lines)]
+                parts += [f"and {table.height - _MOST_BRIEF_ROWS} more\n"] * (
+                    table.height > _MOST_BRIEF_ROWS
+                )
+        return "\n".join(parts)
+
+    @property
+    def _gate(self) -> tuple[str, list[str]] | None:
+        if self.gate is None:
+            return None
+        reasons = self.gate.failures[:_MOST_REASONS]
+        if more := len(self.gate.failures) - len(reasons):
+            reasons.append(f"and {more:,} more")
+        return "The gate failed." if reasons else "The gate passed.", reasons
+
+    @functools.cached_property
+    def _body(self) -> str:
+        return page.body(self._title, self.answer, self._gate, self._sections)
+
+    def _repr_html_(self) -> str:
+        return self._body
+
+    def __repr__(self) -> str:
+        result, reasons = self._gate or ("", [])
+        return "\n".join([*self.answer, result, *(f"- {reason}" for reason in reasons)]).strip()
+
+
+def report(
+    data: Data,
+    actual: IntoColumn,
+    predicted: IntoModels,
+    *,
+    baseline: IntoPrediction | None = None,
+    by: IntoKeys = None,
+    features: IntoKeys = None,
+    metrics: IntoMetrics | None = None,
+    weight: IntoColumn | None = None,
+    cluster: IntoKeys = None,
+    time: str | pl.Expr | None = None,
+    ci: float = 0.95,
+    margin: float = 0.0,
+    limit: float = 0.5,
+    require: Mapping[IntoMetric, IntoBound] | None = None,
+    title: str | None = None,
+) -> Report:
+    """Review models: the answer, the gate, and the tables and charts behind them.
+
+    The story is that of the best model besides the baseline, in the first of the `metrics`. The
+    arguments are those of `gate`, and `features` that of `weak_segments`. The data is held in
+    memory.
+
+    >>> rm.report(flights, "air_time", "boosted", baseline="linear", features="origin", time="date")
+    On 39,202 rows, the mae of boosted is 9.15 against 10.1 for linear, which is clearly better.
+    On average it predicts 5.29 too low.
+    No segment stands out against linear, but it is weakest where "origin" IN ...
+    The gate passed.
+    """
+    options = {"weight": weight, "cluster": cluster, "time": time, "ci": ci}
+    rules = {"margin": margin, "limit": limit, "require": require}
+    with progress("Reviewing"):
+        review = Review(
+            data, actual, predicted, baseline, by, features, reusable(metrics), options, rules
+        )
+        return Report(review, title)

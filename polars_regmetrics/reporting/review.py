@@ -1,0 +1,218 @@
+"""The tables behind a report."""
+
+import functools
+from collections.abc import Mapping
+from typing import Any, cast
+
+import polars as pl
+import polars.selectors as cs
+
+from polars_regmetrics.columns import IntoColumn, as_list
+from polars_regmetrics.engine.delivery import as_read
+from polars_regmetrics.engine.inputs import IntoKeys
+from polars_regmetrics.engine.request import IntoModels, Request, models_in, wanted_by
+from polars_regmetrics.engine.scoring import Scoring
+from polars_regmetrics.expressions.aggregates import count_true
+from polars_regmetrics.finder.weak_segments import CannotSearchError, weak_segments
+from polars_regmetrics.formula.metric_set import IntoMetrics, MetricSet, resolve_metrics
+from polars_regmetrics.formula.prediction import IntoPrediction, Prediction, to_prediction
+from polars_regmetrics.inference.intervals import has_interval
+from polars_regmetrics.inference.jackknife import has_replicates
+from polars_regmetrics.inference.obstacles import FAVOURS_LOW
+from polars_regmetrics.sources import Data, rows_of
+from polars_regmetrics.tables.compare import compare
+from polars_regmetrics.tables.evaluate import evaluate
+from polars_regmetrics.tables.gate import GateResult, gate
+
+_MOST_TIMES = 120
+_STEPS = ("1s", "1m", "1h", "1d", "1w", "1mo", "1q", "1y")
+
+
+class Review:
+    """The arguments are those of `report`. Each table is computed when it is first asked for."""
+
+    def __init__(
+        self,
+        data: Data,
+        actual: IntoColumn,
+        predicted: IntoModels,
+        baseline: IntoPrediction | None,
+        by: IntoKeys,
+        features: IntoKeys,
+        metrics: IntoMetrics | None,
+        options: Mapping[str, Any],
+        rules: Mapping[str, Any],
+    ) -> None:
+        """`options` are `weight`, `cluster`, `time` and `ci`, and `rules` those of the gate."""
+        given = [*models_in(predicted), *([] if baseline is None else [to_prediction(baseline)])]
+        labels = [*as_list(by), *as_list(options["cluster"]), *as_list(options["time"])]
+        used = resolve_metrics(metrics, ["mae"], models=models_in(predicted)).values()
+        is_named = (
+            isinstance(predicted, Mapping) and isinstance(baseline, str) and baseline in predicted
+        )
+        roles = wanted_by(
+            given[: -1 if is_named else None], used, [actual, options["weight"]], labels
+        )
+        named = [name for name in as_list(features) if isinstance(name, str)]
+        wanted = roles._replace(either=[*roles.either, *named], rest=True)
+        self.rows = rows_of(data, wanted).collect()
+        self._data, self.actual, self.by, self.options, self._rules = (
+            data,
+            actual,
+            by,
+            options,
+            rules,
+        )
+        self._given_metrics = metrics
+
+        request = Request(self.rows, actual, predicted, by, options["weight"])
+        self.actual_name, self.keys = request.actual_name, request.key_names
+        self.models: dict[str, Prediction] = {m.name: m.prediction for m in request.models}
+        self.baseline: str | None = None
+        if baseline is not None:
+            is_known = isinstance(baseline, str) and baseline in self.models
+            self.baseline = (
+                str(baseline)
+                if is_known
+                else request.model(to_prediction(baseline), "baseline").name
+            )
+            if not is_known:
+                self.baseline += " (baseline)" * (self.baseline in self.models)
+                self.models = {self.baseline: to_prediction(baseline), **self.models}
+        self.candidates = {name: m for name, m in self.models.items() if name != self.baseline}
+        if not self.candidates:
+            raise ValueError("predicted has no model besides the baseline")
+        self.metrics: MetricSet = Scoring(
+            self.rows, actual, self.models, None, metrics, None, None, "common"
+        ).metrics
+        if not self.metrics:
+            raise ValueError("a report needs a metric besides count")
+        taken = {c for m in self.models.values() for c in wanted_by(m, [], [], []).names} | {
+            *roles.names
+        }
+        # A key may be part of a rule: the obvious keys are seldom the whole story.
+        taken -= {key for key in as_list(by) if isinstance(key, str)}
+        self._features = (
+            cs.all() - cs.by_name(taken, require_all=False) if features is None else features
+        )
+
+    @functools.cached_property
+    def metric(self) -> str:
+        """The metric that the story is told in: the first, unless that would mislead."""
+        table = self.comparison
+        misleads = table is not None and FAVOURS_LOW in table["note"]
+        return "rmse" if misleads else next(iter(self.metrics))
+
+    @functools.cached_property
+    def model(self) -> str:
+        """The candidate with the best value of that metric."""
+        loss = self.metrics[self.metric].loss(pl.col(self.metric))
+        own = self.overall.filter(pl.col("model").is_in(list(self.candidates)))
+        return str(own.sort(loss, nulls_last=True, maintain_order=True)["model"][0])
+
+    @functools.cached_property
+    def overall(self) -> pl.DataFrame:
+        return self._scores(None, self.metrics, self.options)
+
+    @property
+    def bias(self) -> float | None:
+        model = self.models[self.model]
+        if not model.has_point:
+            return None
+        table = evaluate(
+            self.rows, self.actual, model, metrics="bias", weight=self.options["weight"]
+        )
+        return cast(float | None, table["bias"].item())
+
+    @functools.cached_property
+    def segments(self) -> pl.DataFrame | None:
+        if not self.keys:
+            return None
+        table = self._scores(self.by, {self.metric: self.metrics[self.metric]}, self.options)
+        return as_read(table, self._data, self.by)
+
+    @functools.cached_property
+    def gate(self) -> GateResult | None:
+        if self.baseline is None and not self._rules["require"]:
+            return None
+        return gate(self.rows, self.actual, self.models, by=self.by, **self._against, **self._rules)
+
+    @functools.cached_property
+    def comparison(self) -> pl.DataFrame | None:
+        """On all rows."""
+        if self.baseline is None:
+            return None
+        return compare(
+            self.rows, self.actual, self.models, **self._against, margin=self._rules["margin"]
+        )
+
+    @functools.cached_property
+    def trend(self) -> pl.DataFrame | None:
+        """The metric at each time, or in steps of time that give a legible line."""
+        if self.options["time"] is None:
+            return None
+        times = self.rows.select(self.options["time"]).to_series()
+        if (
+            times.dtype == pl.String
+            and not (numbers := times.cast(pl.Float64, strict=False)).has_nulls()
+        ):
+            times = numbers
+        if times.dtype in (pl.Date, pl.Datetime):
+            steps = (
+                times.unique().dt.truncate(step) for step in _STEPS[3 * (times.dtype == pl.Date) :]
+            )
+            fine = next((i for i, s in enumerate(steps) if s.n_unique() <= _MOST_TIMES), -1)
+            times = times.dt.truncate(_STEPS[3 * (times.dtype == pl.Date) :][fine])
+        elif times.dtype.is_numeric() and times.n_unique() > _MOST_TIMES:
+            time = pl.col(times.name)
+            width = (time.max() - time.min()) / _MOST_TIMES
+            times = times.to_frame().select((time // width * width).round_sig_figs(12)).to_series()
+        chosen = {self.metric: self.metrics[self.metric]}
+        return self._scores(pl.lit(times), chosen, {"weight": self.options["weight"]})
+
+    def weak_segments(self, *, against_baseline: bool) -> pl.DataFrame | str:
+        """The findings, or why there can be none."""
+        options = {name: self.options[name] for name in ("weight", "cluster", "time")}
+        options["baseline"] = self.models[str(self.baseline)] if against_baseline else None
+        numbers = cs.by_name(wanted_by(self.models, [], [self.actual], []).names) & cs.float()
+        rows = self.rows.filter(pl.all_horizontal(True, numbers.is_finite().fill_null(True)))
+        try:
+            model, metric = self.models[self.model], self.metrics[self.metric]
+            return weak_segments(rows, self.actual, model, self._features, metric=metric, **options)
+        except CannotSearchError as error:
+            return str(error)
+
+    @functools.cached_property
+    def left_out(self) -> pl.DataFrame:
+        """How many rows have each flaw. A row may have several."""
+        request = Request(self.rows, self.actual, self.models, None, self.options["weight"])
+        columns = {f"the actual, {self.actual_name},": request.actual}
+        columns |= {f"the prediction of {model.name}": model.point for model in request.models}
+        flaws = {}
+        for what, column in (
+            columns | ({"the weight": request.weight} if request.weight else {})
+        ).items():
+            flaws[f"{what} is null", "left out"] = pl.col(column).is_null()
+            flaws[f"{what} is NaN or infinite", "scores show it"] = ~pl.col(column).is_finite()
+        if request.weight:
+            flaws["the weight is 0", "left out"] = pl.col(request.weight) == 0
+            flaws["the weight is negative", "scores show it"] = pl.col(request.weight) < 0
+        counts = request.frame().select(
+            count_true(f).alias(str(i)) for i, f in enumerate(flaws.values())
+        )
+        found = [(*flaw, n) for flaw, n in zip(flaws, counts.collect().row(0), strict=True) if n]
+        return pl.DataFrame(
+            found, {"reason": pl.String, "effect": pl.String, "rows": pl.Int64}, orient="row"
+        )
+
+    @functools.cached_property
+    def _against(self) -> dict[str, Any]:
+        """The arguments of `compare`, with those of the metrics that it can test."""
+        testable = {n: m for n, m in self.metrics.items() if m.direction and has_replicates(m)}
+        metrics = None if self._given_metrics is None else testable or None
+        return {"baseline": self.baseline, "metrics": metrics, **self.options}
+
+    def _scores(self, by: IntoKeys, metrics: MetricSet, options: Mapping[str, Any]) -> pl.DataFrame:
+        if not any(map(has_interval, metrics.values())):
+            options = {"weight": options["weight"]}
+        return evaluate(self.rows, self.actual, self.models, by=by, metrics=metrics, **options)

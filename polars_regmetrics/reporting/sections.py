@@ -1,0 +1,185 @@
+"""What a report shows, whatever it is written as."""
+
+import importlib.util
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from polars_regmetrics.reporting.review import Review
+from polars_regmetrics.tables.calibration import calibration
+from polars_regmetrics.tables.coverage_curve import coverage_curve
+from polars_regmetrics.tables.error_histogram import error_histogram
+from polars_regmetrics.tables.worst_rows import worst_rows
+from polars_regmetrics.texts import shown
+
+_MOST_ROWS, _MOST_COLUMNS = 8, 12
+
+
+class Section(NamedTuple):
+    title: str
+    text: str
+    table: pl.DataFrame | None = None
+    draw: Callable[[Any], Any] | None = None
+    """Makes its chart, given the module `plot`."""
+    is_brief: bool = False
+    """Whether the short version has it too."""
+
+
+def can_draw() -> bool:
+    return all(map(importlib.util.find_spec, ("altair", "vl_convert")))
+
+
+def sections(review: Review, findings: Mapping[bool, pl.DataFrame | str]) -> Iterator[Section]:
+    level = f"{100 * review.options['ci']:g}%"
+    units = [name for name in ("cluster", "time") if review.options[name] is not None]
+    allowing = f"allow for {' and '.join(units)}" if units else "take the rows for independent"
+    text = f"In brackets are {level} intervals, which {allowing}."
+    yield Section("Overall", text, _with_brackets(review.overall, review), is_brief=True)
+    if (comparison := review.comparison) is not None:
+        table = comparison.select(
+            "model",
+            "metric",
+            _bracketed(comparison, "difference", "lower", "upper"),
+            "verdict",
+            "note",
+        )
+        table = table.drop("note") if table["note"].null_count() == table.height else table
+        yield Section(
+            f"Against {review.baseline}",
+            "A difference is the model's value minus the baseline's.",
+            table,
+            is_brief=True,
+        )
+    yield from _segments(review)
+    yield from _weak_segments(review, findings)
+    if (trend := review.trend) is not None:
+        time = trend.columns[0]
+        is_line = trend[time].dtype.is_numeric() or trend[time].dtype in (pl.Date, pl.Datetime)
+        text = f"The {review.metric} along {time}."
+        yield Section(
+            "Trend over time",
+            text,
+            draw=lambda plot: plot.segments(
+                trend, review.metric, along=time if is_line else None, **_meaning(review)
+            ),
+        )
+    yield from _predictions(review)
+    if review.left_out.height:
+        text = "All models are scored on the same rows. A row may have several of these flaws."
+        yield Section("Rows left out", text, review.left_out, is_brief=True)
+
+
+def _meaning(review: Review) -> dict[str, Any]:
+    metric = review.metrics[review.metric]
+    return {"direction": metric.direction, "level": metric.ideal}
+
+
+def _segments(review: Review) -> Iterator[Section]:
+    if (table := review.segments) is None:
+        return
+    metric = review.metric
+    own = table.filter(model=review.model)
+    worst = own.sort(review.metrics[metric].loss(pl.col(metric)), descending=True, nulls_last=True)
+    listed = _with_brackets(worst.head(_MOST_ROWS), review).drop("model")
+    which = (
+        f"the worst {_MOST_ROWS} of {own.height:,} segments"
+        if own.height > _MOST_ROWS
+        else "each segment"
+    )
+    text = f"The table gives the {metric} of {review.model} in {which}."
+    yield Section(
+        "Segments", text, listed, lambda plot: plot.segments(table, metric, **_meaning(review))
+    )
+    if (
+        review.baseline is not None
+        and review.gate is not None
+        and metric in review.gate.table["metric"]
+    ):
+        verdicts = review.gate.table
+        text = "The intervals allow for the number of tests."
+        yield Section(
+            f"Segments against {review.baseline}",
+            text,
+            draw=lambda plot: plot.comparison(verdicts, metric),
+        )
+
+
+def _weak_segments(
+    review: Review, findings: Mapping[bool, pl.DataFrame | str]
+) -> Iterator[Section]:
+    for against_baseline, table in findings.items():
+        if isinstance(table, str):
+            continue
+        than = review.baseline if against_baseline else "on the other rows"
+        title = f"Weak segments against {review.baseline}" if against_baseline else "Weak segments"
+        where = f"the {review.metric} of {review.model} is worse than {than}"
+        if table.is_empty():
+            yield Section(title, f"No segment was found in which {where}.")
+            continue
+        listed = table.select(
+            "rule",
+            pl.col("count").alias("rows"),
+            pl.Series("share", [f"{share:.1%}" for share in table["share"]]),
+            pl.col("value").alias("its value"),
+            pl.col("reference_value").alias("baseline" if against_baseline else "other rows"),
+            _bracketed(table, "difference", "lower", "upper"),
+        )
+        text = (
+            f"Where {where}, the most harmful first. Each was confirmed on rows kept from the"
+            " search."
+        )
+        yield Section(title, text, listed, is_brief=True)
+
+
+def _predictions(review: Review) -> Iterator[Section]:
+    rows, actual, options = review.rows, review.actual, review.options
+    weight = options["weight"]
+    if not review.overall["count"][0]:
+        return
+    spread = {name: model for name, model in review.models.items() if hasattr(model, "quantile")}
+    if spread:
+        curve = coverage_curve(rows, actual, spread, weight=weight)
+        text = (
+            "On the diagonal, each predicted quantile has the share of the actuals below it that"
+            " it should."
+        )
+        yield Section("Coverage", text, draw=lambda plot: plot.coverage_curve(curve))
+    if not all(model.has_point for model in review.models.values()):
+        return
+    bins = calibration(rows, actual, review.models, **options)
+    text = (
+        "Each point is a tenth of the rows, by prediction. Above the diagonal, a model predicts"
+        " too little."
+    )
+    yield Section("Calibration", text, draw=lambda plot: plot.calibration(bins))
+    errors = error_histogram(rows, actual, review.models, weight=weight)
+    text = "Errors to the right of zero are predictions that were too high."
+    yield Section("The errors' distribution", text, draw=lambda plot: plot.error_histogram(errors))
+    worst = worst_rows(rows, actual, review.models[review.model])
+    *others, error = worst.columns
+    first = sorted(
+        others, key=lambda name: name not in (review.actual_name, *review.models, *review.keys)
+    )
+    text = f"The largest errors of {review.model}."
+    yield Section(
+        "The worst rows", text, worst.select(pl.selectors.by_name(error, *first[:_MOST_COLUMNS]))
+    )
+
+
+def _with_brackets(table: pl.DataFrame, review: Review) -> pl.DataFrame:
+    """A table of `evaluate`, with each metric and its bounds in one column."""
+    labels = table.columns[: table.columns.index("count")]
+    metrics = [
+        _bracketed(table, n, f"{n}_lower", f"{n}_upper") for n in review.metrics if n in table
+    ]
+    return pl.DataFrame([*table[labels], table["count"], *metrics])
+
+
+def _bracketed(table: pl.DataFrame, value: str, lower: str, upper: str) -> pl.Series:
+    texts = [
+        shown(row[value])
+        + ("" if row.get(lower) is None else f" ({shown(row[lower])} to {shown(row[upper])})")
+        for row in table.to_dicts()
+    ]
+    return pl.Series(value, texts, pl.String)

@@ -1,0 +1,125 @@
+"""The report, and the commands that review a model."""
+
+import json
+import math
+from html.parser import HTMLParser
+
+import polars as pl
+import pytest
+
+import polars_regmetrics as rm
+from polars_regmetrics.cli import main
+from tests.finder.test_weak_segments import rows
+from tests.support import assert_same
+
+HOSTILE = "<img src=x>|*a*"
+FRAME = rows(n=6000, day=(pl.int_range(6000) % 200).cast(pl.Date))
+
+
+class Page(HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.tags, self.texts, self.headings, self.ids = [], [], [], []
+        self.feed(text)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.ids += [value for name, value in attributes if name == "id"]
+
+    def handle_data(self, text):
+        self.texts.append(text)
+        self.headings += [text] if self.tags[-1:] == ["h2"] and text.strip() else []
+
+
+def test_the_whole_story(tmp_path):
+    frame = FRAME.with_columns(
+        pl.col("kind").replace("b", HOSTILE), pl.col("old").shift(-1).shift()
+    )
+    frame = frame.rename({"new": HOSTILE})
+    found = rm.report(frame, "y", ["old", HOSTILE], baseline="old", by="kind", time="day")
+    old, new = rm.evaluate(frame, "y", ["old", HOSTILE])["mae"]
+    assert (
+        found.answer[0]
+        == f"On 5,999 rows, the mae of {HOSTILE} is {new:.3g} against {old:.3g} for old,"
+        " which is clearly worse."
+    )
+    assert f"clearly worse in 2 ({HOSTILE}, e)" in found.answer[1]
+    assert f"\"kind\" IN ('{HOSTILE}', 'e')" in found.answer[2]
+    assert (
+        found.gate.failures
+        == rm.gate(frame, "y", HOSTILE, baseline="old", by="kind", time="day").failures
+    )
+
+    found.save(tmp_path / "a.html")
+    page = Page((tmp_path / "a.html").read_text("utf-8"))
+    assert {"img", "script", "a"}.isdisjoint(page.tags)
+    assert page.tags.count("svg") == 5
+    assert len(set(page.ids)) == len(page.ids)
+    assert {*found.answer, "The gate failed.", "the prediction of old is null"} <= set(page.texts)
+    assert page.headings == [
+        *("Overall", "Against old", "Segments", "Segments against old"),
+        *("Weak segments against old", "Weak segments", "Trend over time", "Calibration"),
+        *("The errors' distribution", "The worst rows", "Rows left out"),
+    ]
+    assert HOSTILE not in found.to_markdown()
+    assert r"\<img src=x\>\|\*a\*" in found.to_markdown()
+
+
+@pytest.mark.parametrize(
+    ("frame", "model", "options", "part"),
+    [
+        (FRAME.select("y", "new"), "new", {}, "no further column"),
+        (FRAME.clear(), "new", {"by": "kind"}, "On 0 rows"),
+        (
+            FRAME.with_columns(pl.col("new").shift(fill_value=math.nan)),
+            "new",
+            {"baseline": "old"},
+            "is NaN",
+        ),
+        (
+            FRAME,
+            "new",
+            {"metrics": ["median_ae", "mae"], "baseline": 9, "time": "a"},
+            "could not be tested",
+        ),
+        (
+            FRAME,
+            {"i": rm.Interval(pl.col("new") - 1, pl.col("new") + 1, 0.8)},
+            {"by": "kind"},
+            "coverage of i",
+        ),
+    ],
+)
+def test_sections_that_do_not_apply_are_absent(frame, model, options, part):
+    found = rm.report(frame, "y", model, **options)
+    assert part in repr(found)
+    headings = Page(found._repr_html_()).headings
+    assert ("Segments" in headings, "Trend over time" in headings) == (
+        "by" in options,
+        "time" in options,
+    )
+
+
+def test_the_commands(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    FRAME.write_csv("a.csv")
+    shared = ["a.csv", "--actual", "y", "--predicted", "new"]
+    for words, right in {
+        "weak-segments --baseline old --features a kind": rm.weak_segments(
+            FRAME, "y", "new", ["a", "kind"], baseline="old"
+        ),
+        "calibration --along b --bins 3 --ci 0.9": rm.calibration(
+            FRAME, "y", "new", along="b", bins=3, ci=0.9
+        ),
+    }.items():
+        command, *flags = words.split()
+        assert main([command, *shared, *flags, "--format", "json"]) == 0
+        assert_same(
+            pl.DataFrame(json.loads(capsys.readouterr().out), right.schema), right, rel=1e-8
+        )
+    assert main(["report", *shared, "--baseline", "old"]) == 0
+    assert capsys.readouterr().out.startswith("## new against old")
+    assert (
+        main(["report", *shared, "--baseline", "old", "--output", "a.md", "--fail-if-worse"]) == 1
+    )
+    assert "**The gate failed.**" in (tmp_path / "a.md").read_text("utf-8")
