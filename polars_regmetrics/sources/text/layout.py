@@ -23,6 +23,7 @@ _TAIL_BYTES = 65_536
 _NOTE = re.compile(r"^[#*©(`]|: ")
 _QUOTED_WORDS = re.compile(r'"[^"]*"( "[^"]*")+\s*')
 _FIGURES = re.compile(r"[\d\s.,:/T+-]*")
+_AMOUNT = re.compile(r"\W*\d[\d\W]*")
 
 
 class Layout(NamedTuple):
@@ -182,7 +183,9 @@ def _count_notes(lines: list[str], filled: list[int], layout: Layout) -> int:
     def is_prose(line: str) -> bool:
         first, *others = _cells(line, layout.separator) or [""]
         is_alone = not any(map(_is_figure, others) if _NOTE.search(first) else others)
-        return is_alone and not _is_figure(first) and line.count('"') % 2 == 0
+        is_full_row = len(others) + 1 >= len(layout.header) and re.search(r"\d", "".join(others))
+        is_amount = _is_figure(first) or _AMOUNT.fullmatch(first)
+        return is_alone and not is_full_row and not is_amount and line.count('"') % 2 == 0
 
     below = list(itertools.takewhile(lambda i: is_prose(lines[i]), reversed(filled)))[::-1]
     rows = filled[: len(filled) - len(below)]
