@@ -101,13 +101,25 @@ def parser() -> argparse.ArgumentParser:
         ("--direction", ["backward", "forward", "both", "exhaustive"], "how to search"),
         ("--criterion", ["aic", "aicc", "bic", "adj_r2"], "what to judge a model by"),
         ("--convention", ["rss", "statsmodels", "r"], "how the criteria count"),
+        ("--missing", ["drop", "level"], "what a null in a category is"),
     ):
         stepwise.add_argument(
             flag, choices=choices, default=choices[0], help=f"{text} (default: {choices[0]})"
         )
     stepwise.add_argument(
+        "--family",
+        choices=["gaussian", "binomial", "poisson"],
+        help="default: binomial for an actual of 0 and 1, else gaussian",
+    )
+    known = stepwise.add_mutually_exclusive_group()
+    known.add_argument("--offset", metavar="COLUMN", help="a term with the coefficient 1")
+    known.add_argument("--exposure", metavar="COLUMN", help="its logarithm is the offset")
+    stepwise.add_argument(
+        "--folds", metavar="N", help="a number or a column; adds out-of-fold scores"
+    )
+    stepwise.add_argument(
         "--table",
-        choices=["selected", "path", "coefficients"],
+        choices=["selected", "path", "coefficients", "stability"],
         help="which table to give (default: all as text, else selected)",
     )
 

@@ -107,24 +107,45 @@ def leaderboard(args: Namespace) -> int:
 
 
 def stepwise(args: Namespace) -> int:
-    """Select the variables of a linear model in each segment."""
+    """Select the variables of a linear, logistic or Poisson model in each segment."""
     output = Output(args)
-    labels = args.categorical or []
+    labels, folds = args.categorical or [], args.folds and parse_value(args.folds)
+    if args.table == "stability" and not folds:
+        raise ValueError("the table stability needs --folds")
 
     def search(rows: pl.LazyFrame) -> "rm.StepwiseFit":
         rows = rows.with_columns(column_named(name).cast(pl.String) for name in labels)
         options = options_of(
-            args, "features", "by", "weight", "direction", "criterion", "convention"
+            args,
+            "features",
+            "by",
+            "weight",
+            "direction",
+            "criterion",
+            "convention",
+            "family",
+            "missing",
         )
-        return rm.stepwise(rows, args.actual, keep=args.keep or (), **options)
+        options["offset"] = column_named(args.exposure).log() if args.exposure else args.offset
+        return rm.stepwise(rows, args.actual, folds=folds, keep=args.keep or (), **options)
 
     features = [*(args.features or ()), *(args.keep or ())]
     fit = with_rows(
-        args, [], search, Wanted(labels=labels, either=features, rest=args.features is None)
+        args,
+        [*filter(None, [args.offset, args.exposure])],
+        search,
+        Wanted(
+            labels=[*labels, *[folds] * isinstance(folds, str)],
+            either=features,
+            rest=args.features is None,
+        ),
     )
     if args.table is None and output.is_text:
         output.deliver(
-            {name: getattr(fit, name) for name in ("selected", "path", "coefficients")},
+            {
+                name: getattr(fit, name)
+                for name in ("selected", "path", "coefficients", *["stability"] * bool(folds))
+            },
             lambda _: rm.plot.path(fit),
         )
     else:

@@ -9,13 +9,15 @@ from polars_regmetrics.checks import check_choice, check_flag
 from polars_regmetrics.columns import IntoColumn
 from polars_regmetrics.formula.metric import built_in
 from polars_regmetrics.formula.sample import Sample
+from polars_regmetrics.metrics.probability import log_loss
 from polars_regmetrics.metrics.shared import model_size
 
 Convention: TypeAlias = Literal["rss", "statsmodels", "r"]
+Family: TypeAlias = Literal["gaussian", "binomial"]
 
 
 class Likelihood(NamedTuple):
-    """A least-squares fit to `n` rows, with deviance D and `k` parameters."""
+    """A fit to `n` rows, with deviance D and `k` parameters."""
 
     n: pl.Expr
     deviance: pl.Expr
@@ -30,6 +32,9 @@ class Likelihood(NamedTuple):
 
     def bic(self) -> pl.Expr:
         return self.deviance + self.k * self.n.log()
+
+    def criteria(self) -> dict[str, pl.Expr]:
+        return {"aic": self.aic(), "aicc": self.aicc(), "bic": self.bic()}
 
 
 def likelihood(
@@ -54,17 +59,19 @@ def aic(
     n_features: IntoColumn | None = None,
     intercept: bool = True,
     convention: Convention = "rss",
+    family: Family = "gaussian",
 ) -> pl.Expr:
     """Akaike's information criterion: `D + 2k`.
 
     For the rows that the model was fitted on. `convention` sets D and k: "rss" as in R's
-    `step()`, "statsmodels", or "r" as in R's `AIC()`.
+    `step()`, "statsmodels", or "r" as in R's `AIC()`. For the family "binomial", D is −2 times the
+    log-likelihood of the predicted probabilities under any convention.
 
     >>> df = pl.DataFrame({"y": [3.0, -0.5, 2, 7], "pred": [2.5, 0, 2, 8]})
     >>> df.select(pl.col("y").reg.aic("pred", n_features=1)).item()
     0.0766...
     """
-    return _fit(s, n_features, intercept, convention).aic()
+    return _fit(s, n_features, intercept, convention, family).aic()
 
 
 @built_in("criteria", direction="minimize", strict=True, in_sample=True)
@@ -74,17 +81,19 @@ def aicc(
     n_features: IntoColumn | None = None,
     intercept: bool = True,
     convention: Convention = "rss",
+    family: Family = "gaussian",
 ) -> pl.Expr:
     """AIC for small samples: `AIC + 2k(k + 1)/(n − k − 1)`, null unless n − k − 1 > 0.
 
     For the rows that the model was fitted on. `convention` sets D and k: "rss" as in R's
-    `step()`, "statsmodels", or "r" as in R's `AIC()`.
+    `step()`, "statsmodels", or "r" as in R's `AIC()`. For the family "binomial", D is −2 times the
+    log-likelihood of the predicted probabilities under any convention.
 
     >>> df = pl.DataFrame({"y": [3.0, -0.5, 2, 7], "pred": [2.5, 0, 2, 8]})
     >>> df.select(pl.col("y").reg.aicc("pred", n_features=1)).item()
     12.0766...
     """
-    return _fit(s, n_features, intercept, convention).aicc()
+    return _fit(s, n_features, intercept, convention, family).aicc()
 
 
 @built_in("criteria", direction="minimize", strict=True, in_sample=True)
@@ -94,22 +103,31 @@ def bic(
     n_features: IntoColumn | None = None,
     intercept: bool = True,
     convention: Convention = "rss",
+    family: Family = "gaussian",
 ) -> pl.Expr:
     """Bayesian information criterion: `D + k ln n`.
 
     For the rows that the model was fitted on. `convention` sets D and k: "rss" as in R's
-    `step()`, "statsmodels", or "r" as in R's `AIC()`.
+    `step()`, "statsmodels", or "r" as in R's `AIC()`. For the family "binomial", D is −2 times the
+    log-likelihood of the predicted probabilities under any convention.
 
     >>> df = pl.DataFrame({"y": [3.0, -0.5, 2, 7], "pred": [2.5, 0, 2, 8]})
     >>> df.select(pl.col("y").reg.bic("pred", n_features=1)).item()
     -1.1507...
     """
-    return _fit(s, n_features, intercept, convention).bic()
+    return _fit(s, n_features, intercept, convention, family).bic()
 
 
 def _fit(
-    s: Sample, n_features: IntoColumn | None, intercept: bool, convention: Convention
+    s: Sample,
+    n_features: IntoColumn | None,
+    intercept: bool,
+    convention: Convention,
+    family: Family,
 ) -> Likelihood:
+    check_choice("family", family, get_args(Family))
     check_flag("intercept", intercept)
     coefficients = model_size(s, n_features) + int(intercept)
+    if family == "binomial":
+        return Likelihood(s.count(), 2 * s.total_weight() * log_loss.formula(s), coefficients)
     return likelihood(s.count(), s.sum(s.error**2), s.sum_log_weights(), coefficients, convention)

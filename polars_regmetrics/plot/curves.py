@@ -212,14 +212,15 @@ def path(
 ) -> Chart:
     """A criterion along the steps of `stepwise`, from its result or from its `path`."""
     criterion = criterion or (fit.criterion if isinstance(fit, StepwiseFit) else "aic")
-    check_choice("criterion", criterion, SCORES)
     view = Table(
         fit.path if isinstance(fit, StepwiseFit) else fit, "stepwise", "step", ["action", "term"]
     )
+    check_choice("criterion", criterion, [name for name in SCORES if name in view.source])
+    share = "r2" if "r2" in view.source else "d2"
     if isinstance(fit, StepwiseFit) and (unfitted := fit.selected["features"].null_count()):
         view.notes.append(f"{unfitted:,} segments have no model; see their notes")
     rows = view.rows(
-        step="step", action="action", term="term", size="n_features", r2="r2", value=criterion
+        step="step", action="action", term="term", size="n_features", fit=share, value=criterion
     )
     view.count_undrawable(rows["value"])
     action, term = pl.col("action"), pl.col("term")
@@ -229,7 +230,7 @@ def path(
         .otherwise(action.replace({"add": "+ ", "drop": "− "}) + term.fill_null("")),
         mark=undrawable(pl.col("value")),
     )
-    rows, order = view.worst(rows, -pl.col("r2").last(), limit)
+    rows, order = view.worst(rows, -pl.col("fit").last(), limit)
     # A line for each step keeps every term legible, however long the path is.
     rows = rows.with_columns(move=pl.format("{}  {}", "step", "move"))
     base = alt.Chart().encode(

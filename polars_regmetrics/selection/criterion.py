@@ -1,63 +1,56 @@
 """Scores of fitted models, by the formulas of the metrics."""
 
+from collections.abc import Mapping
 from typing import Literal, TypeAlias
 
 import numpy as np
 import polars as pl
 
-from polars_regmetrics.metrics.criteria import Convention, likelihood
-from polars_regmetrics.metrics.fit import adjusted
-from polars_regmetrics.metrics.shared import explained
 from polars_regmetrics.selection.arrays import Floats, Integers, Mask
-from polars_regmetrics.selection.design import Design
 
 CriterionName: TypeAlias = Literal["aic", "aicc", "bic", "adj_r2"]
 
-SCORES = ("sse", "r2", "adj_r2", "aic", "aicc", "bic")
+SCORES = ("sse", "r2", "adj_r2", "deviance", "d2", "aic", "aicc", "bic")
 TIE = 1e-12
 """Models whose SSEs differ by less than this share fit equally well."""
 
 
 class Criterion:
-    def __init__(self, design: Design, name: CriterionName, convention: Convention) -> None:
-        self._design, self._name = design, name
-        n, sse, size = pl.col("n"), pl.col("sse"), pl.col("n_features")
-        r2 = explained(sse, pl.col("sst"))
-        fit = likelihood(n, sse, pl.col("sum_log_weights"), size + 1, convention)
-        formulas = (sse, r2, adjusted(r2, n, size), fit.aic(), fit.aicc(), fit.bic())
-        self._formulas = dict(zip(SCORES, formulas, strict=True))
+    """`formulas` read `n`, `n_features`, `deviance`, and the `facts` about each problem."""
 
-    def table(self, segments: Integers, rank: Integers, sse: Floats) -> pl.DataFrame:
+    def __init__(
+        self,
+        name: CriterionName,
+        formulas: Mapping[str, pl.Expr],
+        count: Integers,
+        facts: Mapping[str, Floats],
+        tie: float = TIE,
+    ) -> None:
+        self.name, self.scores, self._formulas, self._tie = name, list(formulas), formulas, tie
+        self._facts = {"n": count.astype(float), **facts}
+
+    def table(self, problems: Integers, rank: Integers, deviance: Floats) -> pl.DataFrame:
         """`n_features` and all the scores of some models."""
-        return self._models(segments, rank, sse).select("n_features", **self._formulas)
+        return self._models(problems, rank, deviance).select("n_features", **self._formulas)
 
-    def loss(self, segments: Integers, rank: Integers, sse: Floats) -> Floats:
+    def loss(self, problems: Integers, rank: Integers, deviance: Floats) -> Floats:
         """Lower is better. It is infinite for a model that leaves no row to judge it by."""
-        score = self._formulas[self._name]
+        score = self._formulas[self.name]
         judged = pl.when(pl.col("n") > pl.col("n_features") + 1)
-        loss = judged.then(-score if self._name == "adj_r2" else score).fill_null(np.inf)
-        models = self._models(
-            np.repeat(segments, sse.size // max(len(segments), 1)), rank.ravel(), sse.ravel()
-        )
-        return models.select(loss).to_series().to_numpy().reshape(sse.shape)
+        loss = judged.then(-score if self.name == "adj_r2" else score).fill_null(np.inf)
+        each = np.repeat(problems, deviance.size // max(len(problems), 1))
+        models = self._models(each, rank.ravel(), deviance.ravel())
+        return models.select(loss).to_series().to_numpy().reshape(deviance.shape)
 
-    def best(self, segments: Integers, loss: Floats) -> Mask:
-        """In each segment's row of losses, those that tie for the least."""
+    def best(self, problems: Integers, loss: Floats) -> Mask:
+        """In each problem's row of losses, those that tie for the least."""
         least = loss.min(axis=1, keepdims=True)
-        if self._name == "adj_r2":
-            slack = TIE * (1 + least)
+        if self.name == "adj_r2":
+            slack = self._tie * (1 + least)
         else:
-            slack = TIE * self._design.count[segments, None]
+            slack = np.minimum(self._tie * self._facts["n"][problems, None], 1e-4)
         return np.asarray((loss <= least + slack) & (loss < np.inf))
 
-    def _models(self, segments: Integers, rank: Integers, sse: Floats) -> pl.DataFrame:
-        design = self._design
-        return pl.DataFrame(
-            {
-                "n": design.count[segments].astype(float),
-                "sum_log_weights": design.sum_log_weights[segments],
-                "sst": design.sst[segments],
-                "n_features": rank,
-                "sse": sse,
-            }
-        )
+    def _models(self, problems: Integers, rank: Integers, deviance: Floats) -> pl.DataFrame:
+        facts = {name: values[problems] for name, values in self._facts.items()}
+        return pl.DataFrame({**facts, "n_features": rank, "deviance": deviance})

@@ -95,8 +95,8 @@ def _winners(models: Models) -> Models:
     """For each segment and size the least SSE; among equals the fewest terms, then the first."""
     slot = (models.segments - models.segments.min()) * (models.rank.max() + 1) + models.rank
     least = np.full(slot.max() + 1, np.inf)
-    np.minimum.at(least, slot, models.sse)
-    tied = np.flatnonzero(models.sse <= least[slot] * (1 + TIE))
+    np.minimum.at(least, slot, models.deviance)
+    tied = np.flatnonzero(models.deviance <= least[slot] * (1 + TIE))
     members = models.terms[tied].astype(np.int64)
     tied = tied[np.lexsort((-members, np.bitwise_count(members), slot[tied]))]
     return models.at(tied[np.diff(slot[tied], prepend=-1) != 0])

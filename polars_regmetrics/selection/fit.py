@@ -22,7 +22,12 @@ class StepwiseFit:
     selected
         A row per segment: its `features`, their scores, and a `note` where one is needed.
     coefficients
-        `term`, `level` and `estimate`. A category's first level is its reference, at 0.
+        `term`, `level` and `estimate`. A category's first level is its reference, at 0. For
+        the binomial and Poisson families they are on the scale of the link.
+    stability
+        With `folds`, in how many of a segment's `n_folds` each `term` was `chosen`; else None.
+    family
+        The family that was fitted.
     """
 
     def __init__(
@@ -30,6 +35,7 @@ class StepwiseFit:
         path: pl.DataFrame,
         selected: pl.DataFrame,
         coefficients: pl.DataFrame,
+        stability: pl.DataFrame | None,
         model: LinearModel,
         *,
         actual: str,
@@ -38,7 +44,7 @@ class StepwiseFit:
     ) -> None:
         self.path, self.selected, self.coefficients = path, selected, coefficients
         self.actual, self.direction, self.criterion = actual, direction, criterion
-        self._model = model
+        self.stability, self.family, self._model = stability, model.family, model
 
     @property
     def keys(self) -> Sequence[str]:
@@ -47,6 +53,7 @@ class StepwiseFit:
     def expr(self) -> pl.Expr:
         """The prediction as an expression named `predicted`, each segment with its own model.
 
+        It is a probability or a count for those families, and includes any offset.
         It is null for an unseen segment or level, and for a null in a selected feature.
         """
         return self._model.prediction(self._model.segment()).alias("predicted")
@@ -59,7 +66,7 @@ class StepwiseFit:
         """The data with `expr()` as a further column. It finds each row's segment only once."""
         frame = rows_of(data, self._model.wanted())
         schema = frame.collect_schema()
-        for column in self.expr().meta.root_names():
+        for column in self._model.wanted().names:
             check_present(column, schema, "the model's")
         if name in schema:
             raise ValueError(f"the data already has a column {name!r}; pass another name")
@@ -70,14 +77,16 @@ class StepwiseFit:
 
     def __repr__(self) -> str:
         kind = "Two-way" if self.direction == "both" else self.direction.capitalize()
-        lines = [f"{kind} search for {self.actual!r} by {self.criterion}"]
+        family = "" if self.family == "gaussian" else f" ({self.family})"
+        lines = [f"{kind} search for {self.actual!r}{family} by {self.criterion}"]
         for row in self.selected.head(_SHOWN).iter_rows(named=True):
             label = "".join(f"{key}={row[key]}, " for key in self.keys)
             if row["features"] is None:
                 lines.append(f"{label}{row['count']:,} rows: no model")
             else:
                 model = " + ".join(row["features"]) or "the intercept alone"
-                scores = (f"{s} {row[s]:.6g}" for s in ("r2", self.criterion) if row[s] is not None)
+                names = ("r2", "d2", self.criterion, "cv_r2", "cv_deviance")
+                scores = (f"{s} {row[s]:.6g}" for s in names if row.get(s) is not None)
                 lines.append(f"{label}{row['count']:,} rows: {model} ({', '.join(scores)})")
             if row["note"]:
                 lines.append(f"  note: {row['note']}")

@@ -7,7 +7,8 @@ import polars as pl
 
 from polars_regmetrics.columns import is_text
 from polars_regmetrics.expressions.type_probe import refusing_non_numeric
-from polars_regmetrics.selection.reader import Term
+from polars_regmetrics.selection.families import FAMILIES, FamilyName
+from polars_regmetrics.selection.terms import Term
 from polars_regmetrics.sources.wanted import Wanted
 
 
@@ -18,6 +19,8 @@ class LinearModel(NamedTuple):
     intercepts: pl.Series
     effects: Sequence[tuple[Term, pl.DataFrame]]
     """For each term that some segment selected, its `segment`, `level` and `estimate`."""
+    family: FamilyName
+    offset: Term | None
 
     def segment(self) -> pl.Expr:
         """Each row's segment number; null for a segment that the search never saw."""
@@ -30,12 +33,27 @@ class LinearModel(NamedTuple):
     def wanted(self) -> Wanted:
         """All columns of new data, with those of the model read as they were in the search."""
         terms = [(term.source, not term.is_category) for term, _ in self.effects]
+        terms += [(self.offset.source, True)] if self.offset else []
         terms += zip(self.keys, (dtype.is_numeric() for dtype in self.segments.dtypes), strict=True)
         numbers = [column for column, is_number in terms if is_number]
         labels = [column for column, is_number in terms if not is_number]
         return Wanted.by(numbers, labels)._replace(rest=True)
 
     def prediction(self, segment: pl.Expr) -> pl.Expr:
+        terms = [*(term for term, _ in self.effects), *filter(None, [self.offset])]
+        for term in terms:
+            if not term.is_row_by_row:
+                raise ValueError(
+                    f"{term.name!r} looks at other rows, so a prediction would depend on what is"
+                    " predicted with it; compute it as a column, with the constants of the"
+                    " training data"
+                )
+        linear = self._linear(segment)
+        if self.offset is not None:
+            linear += self.offset.source.cast(pl.Float64)
+        return FAMILIES[self.family].mean(linear) if self.family in FAMILIES else linear
+
+    def _linear(self, segment: pl.Expr) -> pl.Expr:
         if self.keys:
             total = _by_number(segment, self.intercepts)
         else:
@@ -78,6 +96,7 @@ def _looked_up(value: pl.Expr, known: pl.Series, results: pl.Series) -> pl.Expr:
 
 def _codes(value: pl.Expr, known: pl.Series) -> tuple[pl.Expr, pl.Series]:
     """Number the known values from 0, and the same values of an expression alike."""
+    known = known.alias("known")  # Polars would take a name such as ^a.*$ for a pattern
     if is_text(known.dtype):  # new data may hold its text in another of the text types
         value, known = value.cast(pl.String), known.cast(pl.String)
     elif known.dtype.is_numeric():  # or its numbers in a type too narrow for some known ones

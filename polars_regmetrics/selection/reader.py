@@ -1,30 +1,20 @@
-"""One pass over the rows, which leaves a small triangular factor per segment."""
+"""One pass over the rows, which leaves a small triangular factor for each search."""
 
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, TypeAlias
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from polars_regmetrics.selection.arrays import Floats, Integers
-from polars_regmetrics.selection.factor import triangular
+from polars_regmetrics.selection.batch import Batch
+from polars_regmetrics.selection.cells import Cells, Factors
+from polars_regmetrics.selection.families import FAMILIES, FamilyName
+from polars_regmetrics.selection.store import Store
+from polars_regmetrics.selection.terms import MAX_COEFFICIENTS, Roles, Term
 
-MAX_COEFFICIENTS = 2000
-MAX_FACTOR_BYTES = 2 * 1024**3
+MAX_FOLDS = 100
 _BATCH_ROWS = 250_000
-_BLOCK_VALUES = 250_000
-
-_Rows: TypeAlias = tuple[None, slice] | Integers
-
-
-class Term(NamedTuple):
-    name: str
-    source: pl.Expr
-    """How to compute it from the user's data."""
-    column: str
-    """Its column in the batches."""
-    is_category: bool
 
 
 class Codes:
@@ -53,122 +43,143 @@ class Codes:
         )["code"]
 
 
-class Reader:
-    """The factor of √w·[1, numbers − shift, indicators] for each segment.
+class Problems(NamedTuple):
+    """What is searched: each segment, and then each segment without one of its folds."""
 
-    The numbers are the numeric terms and then the actual. Subtracting a first estimate of each
-    mean keeps the digits of columns far from 0. A level gets an indicator when it first turns up
-    in a segment, bar the first one; earlier rows are 0 there, so the factor only needs padding.
+    factors: Factors
+    owner: Integers
+    """Its segment."""
+    held: Integers
+    """The cell that it leaves out, or −1."""
+
+
+class Reader:
+    """Attributes with a row per segment say what was wrong with its rows.
+
+    Attributes
+    ----------
+    family
+        Unless it was given, "binomial" for as long as every actual has been 0 or 1.
+    batches
+        The rows, if the family needs them again.
+    indicators
+        For each category, the factor's column for its second level, its third, and so on.
+    is_invalid, n_nulls
+        With a column for each of `checked`, and of `required`.
     """
 
     def __init__(
         self,
         rows: pl.LazyFrame,
         keys: Sequence[str],
-        terms: Sequence[Term],
-        actual: Term,
-        weight: Term | None,
+        roles: Roles,
+        family: FamilyName | None,
+        *,
+        nulls_are_levels: bool,
     ) -> None:
-        schema = rows.collect_schema()
-        self._weight = weight
-        self.numbers = [*(term for term in terms if not term.is_category), actual]
-        self.categories = [term for term in terms if term.is_category]
-        self.checked = [*self.numbers, *([weight] if weight else [])]
+        schema, self.roles, self._given_family = rows.collect_schema(), roles, family
+        self.family: FamilyName = family or "binomial"
+        self.numbers = [*(term for term in roles.terms if not term.is_category), roles.actual]
+        self.categories = [term for term in roles.terms if term.is_category]
+        self.checked = [*self.numbers, *filter(None, [roles.offset, roles.weight])]
+        self.required = [*self.checked, *([] if nulls_are_levels else self.categories)]
+        self.required += [roles.folds] if isinstance(roles.folds, Term) else []
         self.segments = Codes(pl.Schema({key: schema[key] for key in keys})) if keys else None
         self.levels = {
-            term.column: Codes(pl.Schema({"segment": pl.Int64(), term.column: schema[term.column]}))
-            for term in self.categories
+            term.column: _within_segments(term.column, schema) for term in self.categories
         }
+        self._fold = roles.folds.column if isinstance(roles.folds, Term) else "fold"
+        self._folds = _within_segments(self._fold, pl.Schema({"fold": pl.Int64(), **schema}))
         self.indicators: list[list[int]] = [[] for _ in self.categories]
-        """For each category, the factor's column for its second level, its third, and so on."""
-        self.factor = np.zeros((0, 1 + len(self.numbers), 1 + len(self.numbers)))
-        self.shift = np.zeros((0, len(self.numbers)))
+        self.cells, self.batches = Cells(len(self.numbers)), Store[Batch]()
         self.is_invalid = np.zeros((0, len(self.checked)), dtype=bool)
+        self.n_nulls = np.zeros((0, len(self.required)), dtype=np.int64)
         self.count, self.n_missing = np.zeros((2, 0), dtype=np.int64)
-        self.sum_log_weights = np.zeros(0)
         self._grow(0 if keys else 1)
         for batch in rows.collect_batches(chunk_size=_BATCH_ROWS):
             self._read(batch)
+        if family is None and not self.count.any():
+            self.family = "gaussian"
 
-    def _read(self, batch: pl.DataFrame) -> None:
+    def problems(self) -> Problems:
+        segments, factors = np.arange(len(self.count)), self.cells.factors
+        if self.roles.folds is None or not len(segments):
+            return Problems(factors, segments, np.full(len(segments), -1))
+        cells = self._folds.known.with_columns(place=pl.int_range(pl.len()).over("segment"))
+        owner, place = cells["segment"].to_numpy(), cells["place"].to_numpy()
+        members = np.full((len(segments), place.max(initial=0) + 1), -1)
+        members[owner, place] = held = np.arange(len(owner))
+        others = np.where(members[owner] == held[:, None], -1, members[owner])
+        united = factors.united(np.concatenate([members, others]))
+        return Problems(
+            united, np.append(segments, owner), np.append(np.full(len(segments), -1), held)
+        )
+
+    def _read(self, rows: pl.DataFrame) -> None:
         if self.segments is None:
-            segment = np.zeros(batch.height, dtype=np.int64)
+            segment = np.zeros(rows.height, dtype=np.int64)
         else:
-            segment = self.segments.encode(batch)
+            segment = self.segments.encode(rows)
             self._grow(self.segments.known.height)
-        size = len(self.count)
-        read = [term.column for term in (*self.checked, *self.categories)]
-        batch = batch.select(read).with_columns(segment=segment).drop_nulls()
-        self.n_missing += np.bincount(segment, minlength=size)
-        self.n_missing -= np.bincount(batch["segment"].to_numpy(), minlength=size)
-        if self._weight:
-            batch = batch.filter(pl.col(self._weight.column) != 0)
-        if batch.is_empty():
+        rows = self._that_count(rows, segment)
+        if rows.is_empty():
             return
-        segment = batch["segment"].to_numpy()
-        codes = [levels.encode(batch, within="segment") for levels in self.levels.values()]
+        segment = rows["segment"].to_numpy()
+        codes = [levels.encode(rows, within="segment") for levels in self.levels.values()]
+        cell = segment if self.roles.folds is None else self._cells_of(rows)
+        self.count += np.bincount(segment, minlength=len(self.count))
         self._add_indicators(codes)
 
-        values = [self._finite(batch, segment, position) for position in range(len(self.checked))]
-        weight = values.pop() if self._weight else np.ones(batch.height)
-        lengths = np.bincount(segment, minlength=size)
-        self.count += lengths
-        if self._weight:
-            self.sum_log_weights += np.bincount(segment, np.log(weight), minlength=size)
-        # NumPy sorts narrow integers in linear time.
-        order = np.argsort(segment.astype(np.min_scalar_type(size)), kind="stable")
+        values = [self._valid(rows, segment, position) for position in range(len(self.checked))]
+        weight = values.pop() if self.roles.weight else np.ones(rows.height)
+        offset = values.pop() if self.roles.offset else None
+        batch = Batch(segment, cell, values[:-1], codes, values[-1], offset, weight)
+        self.cells.add(batch, self.indicators, is_weighted=self.roles.weight is not None)
+        if self._given_family is None and ((batch.actual != 0) & (batch.actual != 1)).any():
+            self.family, self.batches = "gaussian", Store()
+        if self.family != "gaussian":
+            self.batches.append(batch, batch.n_bytes)
 
-        def fold(segments: Integers, first: Integers, taken: Integers) -> None:
-            offsets = np.arange(taken.max())
-            rows: _Rows = (None, slice(first[0], first[0] + taken[0]))
-            if size > 1:  # shorter segments are padded with rows of weight 0
-                rows = order[first[:, None] + np.minimum(offsets, taken[:, None] - 1)]
-            self._update(segments, rows, weight[rows] * (offsets < taken[:, None]), values, codes)
+    def _that_count(self, rows: pl.DataFrame, segment: Integers) -> pl.DataFrame:
+        size, is_lost = len(self.count), np.zeros(rows.height, dtype=bool)
+        for position, term in enumerate(self.required):
+            if rows[term.column].has_nulls():
+                is_null = rows[term.column].is_null().to_numpy()
+                self.n_nulls[:, position] += np.bincount(segment[is_null], minlength=size)
+                is_lost |= is_null
+        self.n_missing += np.bincount(segment[is_lost], minlength=size)
+        if self.roles.weight:
+            is_lost |= rows[self.roles.weight.column].to_numpy() == 0
+        rows = rows.with_columns(segment=segment)
+        return rows.filter(~is_lost) if is_lost.any() else rows
 
-        with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-            for stacks in _rounds(lengths, self.factor.shape[-1]):
-                if len(stacks) == 1:
-                    fold(*stacks[0])
-                else:
-                    list(pool.map(fold, *zip(*stacks, strict=True)))
+    def _cells_of(self, rows: pl.DataFrame) -> Integers:
+        if isinstance(n_folds := self.roles.folds, int):
+            # Each run of so many rows of a segment is dealt out, from a fold that varies.
+            place = pl.lit(pl.Series(self.count)).gather("segment") + pl.int_range(pl.len()).over(
+                "segment"
+            )
+            start = ((place // n_folds) ** 2 % 1_000_003 * 7919) // 997
+            rows = rows.select("segment", fold=(place + start) % n_folds)
+        cells = self._folds.encode(rows)
+        if self._folds.known[self._fold].n_unique() > MAX_FOLDS:
+            raise ValueError(f"there are over {MAX_FOLDS} folds; group them into fewer")
+        self.cells.grow(self._folds.known.height)
+        return cells
 
-    def _finite(self, batch: pl.DataFrame, segment: Integers, position: int) -> Floats:
+    def _valid(self, rows: pl.DataFrame, segment: Integers, position: int) -> Floats:
         """A column's values. An invalid one marks its segment, and is replaced to do no harm."""
         term = self.checked[position]
-        values: Floats = batch[term.column].to_numpy()
-        valid = np.isfinite(values) & (values > 0) if term is self._weight else np.isfinite(values)
+        values: Floats = rows[term.column].to_numpy()
+        valid = np.isfinite(values)
+        if term is self.roles.weight:
+            valid &= values > 0
+        elif term is self.roles.actual and (family := FAMILIES.get(self._given_family or "")):
+            valid &= (values >= 0) & (values <= family.greatest)
         if valid.all():
             return values
         self.is_invalid[segment[~valid], position] = True
         return np.where(valid, values, 1.0)
-
-    def _update(
-        self,
-        segments: Integers,
-        rows: _Rows,
-        weight: Floats,
-        values: list[Floats],
-        codes: list[Integers],
-    ) -> None:
-        """Fold some rows of each of the segments into its factor."""
-        width, factor = self.factor.shape[-1], self.factor[segments]
-        stacked = np.empty((len(segments), width, width + weight.shape[1]))
-        stacked[:, :, :width] = factor.mT
-        block = stacked[:, :, width:]
-        numbers = block[:, 1 : 1 + len(values)]
-        block[:, 0], block[:, 1 + len(values) :] = 1, 0
-        for j, column in enumerate(values):
-            numbers[:, j] = column[rows]
-        for columns, code in zip(self.indicators, codes, strict=True):
-            np.put_along_axis(block, np.array([0, *columns])[code[rows]][:, None], 1.0, axis=1)
-        with np.errstate(all="ignore"):  # an overflow is found and noted afterwards
-            if (is_new := factor[:, 0, 0] == 0).any():
-                means = (numbers @ weight[:, :, None])[:, :, 0] / weight.sum(axis=1, keepdims=True)
-                self.shift[segments[is_new]] = means[is_new]
-            numbers -= self.shift[segments, :, None]
-            if (weight != 1).any():
-                block *= np.sqrt(weight)[:, None]
-            self.factor[segments] = triangular(stacked.mT)
 
     def _add_indicators(self, codes: list[Integers]) -> None:
         sizes = [max(len(own), int(c.max())) for own, c in zip(self.indicators, codes, strict=True)]
@@ -178,45 +189,22 @@ class Reader:
                 f" {self.categories[np.argmax(sizes)].name!r} has at least {max(sizes) + 1:,}"
                 " levels; leave it out of features, or group its levels"
             )
-        width = self.factor.shape[-1]
+        width = self.cells.width
         for columns, size in zip(self.indicators, sizes, strict=True):
             added = range(width, width + size - len(columns))
             columns.extend(added)
             width = added.stop
-        self._grow(len(self.count), width)
+        self.cells.grow(len(self.cells.factors.factor), width)
 
-    def _grow(self, segments: int, width: int = 0) -> None:
-        more, wider = segments - len(self.count), max(width - self.factor.shape[-1], 0)
-        if 8 * segments * (self.factor.shape[-1] + wider) ** 2 > MAX_FACTOR_BYTES:
-            raise ValueError(
-                f"{segments:,} segments of {self.factor.shape[-1] + wider - 1:,} coefficients need"
-                f" over {MAX_FACTOR_BYTES / 1024**3:g} GB; use fewer of either, or search in parts"
+    def _grow(self, n_segments: int) -> None:
+        if self.roles.folds is None:
+            self.cells.grow(n_segments)
+        if more := n_segments - len(self.count):
+            self.is_invalid, self.n_nulls = (
+                np.pad(a, ((0, more), (0, 0))) for a in (self.is_invalid, self.n_nulls)
             )
-        if more or wider:
-            self.factor = np.pad(self.factor, ((0, more), (0, wider), (0, wider)))
-            self.shift = np.pad(self.shift, ((0, more), (0, 0)))
-            self.is_invalid = np.pad(self.is_invalid, ((0, more), (0, 0)))
             self.count, self.n_missing = np.pad([self.count, self.n_missing], ((0, 0), (0, more)))
-            self.sum_log_weights = np.pad(self.sum_log_weights, (0, more))
 
 
-def _rounds(lengths: Integers, width: int) -> Iterator[list[tuple[Integers, Integers, Integers]]]:
-    """Cut the rows, in order of segment, into stacks of a few MB: segments, first rows, rows.
-
-    No two stacks of one round share a segment.
-    """
-    first, left = np.cumsum(lengths) - lengths, lengths.copy()
-    most = max(_BLOCK_VALUES // width, 4 * width)
-    while (waiting := np.flatnonzero(left)).size:
-        taken = np.minimum(left, most)
-        # Segments of about equal length go together, so that padding wastes little.
-        size_class = np.ceil(3 * np.log2(taken[waiting] + width))
-        stacks = []
-        for size in np.unique(size_class):
-            alike = waiting[size_class == size]
-            at_once = max(1, _BLOCK_VALUES // (width * (width + int(taken[alike].max()))))
-            for start in range(0, len(alike), at_once):
-                segments = alike[start : start + at_once]
-                stacks.append((segments, first[segments], taken[segments]))
-        yield stacks
-        first, left = first + taken, left - taken
+def _within_segments(column: str, schema: pl.Schema) -> Codes:
+    return Codes(pl.Schema({"segment": pl.Int64(), column: schema[column]}))

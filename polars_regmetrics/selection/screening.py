@@ -10,7 +10,11 @@ from polars_regmetrics.selection.arrays import Integers, Mask
 from polars_regmetrics.selection.criterion import Criterion
 from polars_regmetrics.selection.design import Design
 from polars_regmetrics.selection.factor import independent
-from polars_regmetrics.selection.reader import Reader, Term
+from polars_regmetrics.selection.reader import Reader
+from polars_regmetrics.selection.terms import Term
+
+_ROWS_PER_COEFFICIENT = 5
+_MOST_NAMED = 3
 
 
 class Screening(NamedTuple):
@@ -18,30 +22,28 @@ class Screening(NamedTuple):
     offered: Mask
     """For each of those segments, the terms that may be in its model."""
     is_invalid: Mask
-    notes: dict[int, list[str]]
+    notes: defaultdict[int, list[str]]
+
+
+def searchable(reader: Reader, design: Design) -> Integers:
+    """The problems whose rows are valid."""
+    return np.flatnonzero(~_is_invalid(reader, design) & (design.count > 0))
 
 
 def screen(
-    reader: Reader,
-    design: Design,
-    criterion: Criterion,
-    terms: Sequence[Term],
-    kept: Mask,
-    direction: str,
+    reader: Reader, design: Design, criterion: Criterion, kept: Mask, direction: str
 ) -> Screening:
-    notes: defaultdict[int, list[str]] = defaultdict(list)
+    terms, notes = reader.roles.terms, _notes_on_rows(reader)
 
     def note(segments: Integers, text: str) -> None:
         for segment in segments.tolist():
             notes[segment].append(text)
 
     for position, term in enumerate(reader.checked):
-        fault = "NaN or infinite" if position < len(reader.numbers) else "NaN, infinite or negative"
-        note(np.flatnonzero(reader.is_invalid[:, position]), f"{term.name!r} has a {fault} value")
+        note(np.flatnonzero(reader.is_invalid[:, position]), _fault(term, reader))
     note(np.flatnonzero(design.overflowed), "the squares of its values overflow; rescale them")
     note(np.flatnonzero(design.count == 0), "no row is complete in all the offered columns")
-    is_invalid = reader.is_invalid.any(axis=1) | design.overflowed
-    segments = np.flatnonzero(~is_invalid & (design.count > 0))
+    segments, is_invalid = searchable(reader, design), _is_invalid(reader, design)
 
     varies = _any_column(design, design.varies[segments, :-1])
     full = design.fit(segments, varies)
@@ -69,8 +71,66 @@ def screen(
             segments[enough & collinear],
             f"{term.name!r} is collinear with others, so it is left out",
         )
+    if criterion.name in ("aic", "adj_r2"):
+        n_offered = (offered[:, design.term_of] & design.varies[segments, :-1]).sum(axis=1)
+        are_few = design.count[segments] < _ROWS_PER_COEFFICIENT * n_offered
+        note(
+            segments[are_few],
+            f"the rows are few for so many terms, where {criterion.name} takes too many; use"
+            " criterion='aicc'",
+        )
     offered &= kept | ~is_flat[:, None]
     return Screening(segments[enough], offered[enough], is_invalid, notes)
+
+
+def note_separation(
+    screening: Screening, design: Design, terms: Sequence[Term], segments: Integers, is_wild: Mask
+) -> None:
+    for row in np.flatnonzero(is_wild.any(axis=1)):
+        names = ", ".join(repr(terms[t].name) for t in np.unique(design.term_of[is_wild[row]]))
+        screening.notes[segments[row]].append(
+            f"the fit does not converge: separation by {names} predicts some rows perfectly, so"
+            " those coefficients have no finite value; group rare levels, or leave the term out"
+        )
+
+
+def _is_invalid(reader: Reader, design: Design) -> Mask:
+    return np.asarray(reader.is_invalid[design.problems.owner].any(axis=1) | design.overflowed)
+
+
+def _fault(term: Term, reader: Reader) -> str:
+    if term is reader.roles.actual and reader.family == "binomial":
+        return f"{term.name!r} has a value that is NaN, or not from 0 to 1"
+    is_positive = term is reader.roles.weight or (
+        term is reader.roles.actual and reader.family == "poisson"
+    )
+    return (
+        f"{term.name!r} has a {'NaN, infinite or negative' if is_positive else 'NaN or infinite'}"
+        " value"
+    )
+
+
+def _notes_on_rows(reader: Reader) -> defaultdict[int, list[str]]:
+    """How many rows each segment has lost, and the columns that cost the most."""
+    notes: defaultdict[int, list[str]] = defaultdict(list)
+    segments = np.flatnonzero(reader.n_missing)
+    costliest = np.argsort(-reader.n_nulls[segments], axis=1, kind="stable")[:, : _MOST_NAMED + 1]
+    for segment, positions in zip(segments.tolist(), costliest.tolist(), strict=True):
+        nulls, lost = reader.n_nulls[segment], reader.n_missing[segment]
+        columns = [
+            (reader.required[position], nulls[position])
+            for position in positions
+            if nulls[position]
+        ]
+        names = [f"{term.name!r} ({n:,})" for term, n in columns[:_MOST_NAMED]]
+        text = (
+            f"{lost:,} of {lost + reader.count[segment]:,} rows are lost to nulls in"
+            f" {', '.join(names)}"
+        )
+        text += " and others" * (len(columns) > _MOST_NAMED)
+        can_keep = any(term.is_category and term is not reader.roles.folds for term, _ in columns)
+        notes[segment].append(text + " (missing='level' keeps those of a category)" * can_keep)
+    return notes
 
 
 def _any_column(design: Design, columns: Mask) -> Mask:

@@ -12,7 +12,7 @@ import pytest
 import statsmodels.api as sm
 
 import polars_regmetrics as rm
-from polars_regmetrics.selection import exhaustive, reader
+from polars_regmetrics.selection import batch, exhaustive, reader
 from tests.support import assert_same, close_to, each_weighting
 
 DIRECTIONS = ["backward", "forward", "both", "exhaustive"]
@@ -288,7 +288,7 @@ def test_batches_change_nothing(monkeypatch, weight, by):
     search = functools.partial(rm.stepwise, data, "y", FEATURES, by=by, weight=weight, keep="kind")
     whole = search()
     monkeypatch.setattr(reader, "_BATCH_ROWS", 700)
-    monkeypatch.setattr(reader, "_BLOCK_VALUES", 2000)
+    monkeypatch.setattr(batch, "_BLOCK_VALUES", 2000)
     assert_same(search().path, whole.path)
     assert_same(search().coefficients, whole.coefficients, rel=1e-8)
 

@@ -11,25 +11,27 @@ from polars_regmetrics.selection.criterion import SCORES, Criterion
 from polars_regmetrics.selection.design import Design
 from polars_regmetrics.selection.greedy import Models
 from polars_regmetrics.selection.model import LinearModel
-from polars_regmetrics.selection.reader import Reader, Term
+from polars_regmetrics.selection.reader import Reader
+from polars_regmetrics.selection.scorer import Coefficients
 from polars_regmetrics.selection.screening import Screening
+from polars_regmetrics.selection.terms import Term
 
 INTERCEPT = "(intercept)"
 COLUMNS = (
     *("step", "action", "term", "features", "n_features", "count", "n_missing", *SCORES),
-    *("note", "level", "estimate"),
+    *("note", "level", "estimate", "cv_rmse", "cv_r2", "cv_deviance", "chosen", "n_folds"),
 )
 
 
-class Report:
+class Results:
     def __init__(
         self,
         reader: Reader,
         design: Design,
         criterion: Criterion,
-        terms: Sequence[Term],
         keys: Sequence[str],
     ) -> None:
+        terms = reader.roles.terms
         self._reader, self._design, self._criterion, self._terms = reader, design, criterion, terms
         self._names = pl.Series([term.name for term in terms], dtype=pl.String)
         self._keys = pl.DataFrame()
@@ -58,9 +60,10 @@ class Report:
         action = pl.repeat("best", len(features), eager=True)
         return self._path(best, action, features.list.join(" + "), features)
 
-    def selected(self, chosen: Models, screening: Screening) -> pl.DataFrame:
-        reader = self._reader
-        found = self._criterion.table(chosen.segments, chosen.rank, chosen.sse).with_columns(
+    def selected(self, chosen: Models, screening: Screening, more: pl.DataFrame) -> pl.DataFrame:
+        """`more` has further scores for each segment."""
+        reader, scores = self._reader, self._criterion.scores
+        found = self._criterion.table(chosen.segments, chosen.rank, chosen.deviance).with_columns(
             self._features(chosen.terms), segment=chosen.segments
         )
         everyone = np.arange(len(reader.count))
@@ -72,21 +75,33 @@ class Report:
             pl.DataFrame(
                 {"segment": everyone, "count": reader.count, "n_missing": reader.n_missing}
             )
-            .with_columns(is_invalid=screening.is_invalid, note=pl.Series(notes, dtype=pl.String))
+            .with_columns(
+                *more,
+                is_invalid=screening.is_invalid[everyone],
+                note=pl.Series(notes, dtype=pl.String),
+            )
             .join(found, on="segment", how="left", maintain_order="left")
             .with_columns(
-                pl.when("is_invalid").then(math.nan).otherwise(pl.col(SCORES)).name.keep()
+                pl.when("is_invalid")
+                .then(math.nan)
+                .otherwise(pl.col(*scores, *more.columns))
+                .name.keep()
             )
-            .select("features", "n_features", "count", "n_missing", *SCORES, "note")
+            .select("features", "n_features", "count", "n_missing", *scores, *more.columns, "note")
         )
         return self._keyed(everyone, table)
 
-    def model(self, chosen: Models, keys: Sequence[pl.Expr]) -> tuple[LinearModel, pl.DataFrame]:
+    def stability(self, times: Integers, n_folds: Integers) -> pl.DataFrame:
+        segments, terms = (index.ravel() for index in np.indices(times.shape))
+        table = {"term": self._names[terms], "chosen": times.ravel(), "n_folds": n_folds[segments]}
+        return self._keyed(segments, pl.DataFrame(table))
+
+    def model(
+        self, chosen: Models, coefficients: Coefficients, keys: Sequence[pl.Expr]
+    ) -> tuple[LinearModel, pl.DataFrame]:
         """The chosen models, and the table of their coefficients."""
         design, segments = self._design, chosen.segments
-        scale, means = design.scale[segments], design.means[segments]
-        slopes = design.fit(segments, chosen.terms).coefficients() * scale[:, -1:] / scale[:, :-1]
-        intercepts = means[:, -1] - (slopes * means[:, :-1]).sum(axis=1)
+        intercepts, slopes, _ = coefficients
         effects = []
         for position in np.flatnonzero(chosen.terms.any(axis=0)).tolist():
             term, rows = self._terms[position], chosen.terms[:, position]
@@ -97,9 +112,18 @@ class Report:
             else:
                 table = _estimates(term.name, segments[rows], own[:, 0])
             effects.append((term, table))
-        unfitted = pl.repeat(None, len(design.count), dtype=pl.Float64, eager=True)
-        model = LinearModel(keys, self._keys, unfitted.scatter(segments, intercepts), effects)
-        table = pl.concat([_estimates(INTERCEPT, segments, intercepts), *(t for _, t in effects)])
+        unfitted = pl.repeat(None, len(self._reader.count), dtype=pl.Float64, eager=True)
+        model = LinearModel(
+            keys,
+            self._keys,
+            unfitted.scatter(segments, intercepts),
+            effects,
+            self._reader.family,
+            self._reader.roles.offset,
+        )
+        named = pl.col("level").fill_null("(null)")
+        shown = (own.with_columns(named) if term.is_category else own for term, own in effects)
+        table = pl.concat([_estimates(INTERCEPT, segments, intercepts), *shown])
         return model, self._keyed(table["segment"].to_numpy(), table.drop("segment"))
 
     def _level_effects(
@@ -108,7 +132,7 @@ class Report:
         """The factor measures levels from the first one seen; this, from the first in order."""
         known = self._reader.levels[term.column].known
         levels = pl.DataFrame({"segment": segments}).with_row_index("row").join(known, on="segment")
-        levels = levels.sort("row", term.column)
+        levels = levels.sort("row", term.column, nulls_last=True)
         row = levels["row"].to_numpy()
         effect = np.pad(slopes, ((0, 0), (1, 0)))[row, levels["code"].to_numpy()]
         reference = effect[levels["row"].is_first_distinct().to_numpy()]
@@ -120,7 +144,7 @@ class Report:
     ) -> pl.DataFrame:
         step = np.arange(len(path.segments)) - np.searchsorted(path.segments, path.segments)
         moves = pl.DataFrame({"step": step, "action": action, "term": term})
-        scores = self._criterion.table(path.segments, path.rank, path.sse)
+        scores = self._criterion.table(path.segments, path.rank, path.deviance)
         return self._keyed(path.segments, moves.hstack([*scores, *more]))
 
     def _features(self, terms: Mask) -> pl.Series:
