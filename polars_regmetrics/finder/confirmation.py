@@ -11,7 +11,7 @@ from polars_regmetrics.finder.search import Floats, Mask
 from polars_regmetrics.inference import periods, skewed_t
 
 Numbers = NDArray[np.intp]
-_LEAST_UNITS = 6
+LEAST_UNITS = 6
 
 
 class Evidence(NamedTuple):
@@ -53,7 +53,7 @@ def _one_way(
         # One large unit among small ones is worth little more than one.
         sizes = (np.bincount(units[side]).astype(float) for side in sides)
         n = min(size.sum() ** 2 / max((size**2).sum(), 1) for size in sizes)
-    if n < _LEAST_UNITS:
+    if n < LEAST_UNITS:
         return Evidence(value, math.nan, 0.0, 1.0, 2.0)
     variance, degrees = (sums**2).sum() * n / (n - 1), n - 1
     skew = (sums**3).sum() / (variance**1.5 or 1)

@@ -28,6 +28,8 @@ _MOST_TRIES = 120
 _COST_OF_A_CHOICE = 7
 # With very many rows, a condition must also add this share to the merit.
 _LEAST_GAIN = 0.02
+# The rows that a wider rule gains must have this share of the excess, with at least this t.
+_LEAST_EXCESS, _CLEAR_T = 0.2, 2.5
 
 
 def rows_in(rule: Rule, codes: Sequence[Codes]) -> Mask:
@@ -85,7 +87,7 @@ class Search:
             if start not in fresh:
                 merits[start], fresh[start] = self._best_coarse(start)
                 continue
-            rule, n_tries = self._refined(fresh[start]), n_tries + 1
+            rule, n_tries = self._widened(self._refined(fresh[start])), n_tries + 1
             inside = rows_in(rule, self._codes)
             excess = self._score[inside].mean()
             if rule and not self._is_variation(rule, inside, abs(excess), found):
@@ -145,6 +147,20 @@ class Search:
             if rule == before:
                 break
         return dict(sorted(rule.items()))
+
+    def _widened(self, rule: Rule) -> Rule:
+        """Drop a condition that only picks the worst part of a segment that is weak throughout."""
+        if len(rule) < 2:
+            return rule
+        inside = rows_in(rule, self._codes)
+        excess, wider = self._score[inside].mean(), []
+        for feature in rule:
+            without = {f: codes for f, codes in rule.items() if f != feature}
+            gained = self._score[rows_in(without, self._codes) & ~inside] / excess
+            is_clear = gained.sum() > _CLEAR_T * math.sqrt((gained**2).sum())
+            if is_clear and gained.mean() > _LEAST_EXCESS:
+                wider.append((gained.mean(), without))
+        return self._widened(max(wider, key=lambda found: found[0])[1]) if wider else rule
 
     def _with_best(self, rule: Rule, features: Sequence[int]) -> Rule:
         """The rule with the best condition on one of these features, if that is worth its cost."""

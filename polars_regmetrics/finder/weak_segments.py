@@ -169,6 +169,12 @@ class _Finder:
             [*(c for s in self._subjects for c in s.inputs), *required, *as_list(weight)]
         )
         searched, kept = halves(rows, features, [*map(str, read)], units)
+        for role, numbers in (("cluster", kept.clusters), ("time", kept.times)):
+            if numbers is not None and len(np.unique(numbers)) < confirmation.LEAST_UNITS:
+                raise CannotSearchError(
+                    f"{role} has too few values to confirm a finding; pass a finer one, or none if"
+                    " the rows are independent"
+                )
         if not features or min(searched.numbers.height, kept.numbers.height) < _LEAST_ROWS:
             return pl.DataFrame(schema=_SCHEMA)
         rules, estimates, residuals = [], [], []

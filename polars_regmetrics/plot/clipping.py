@@ -7,11 +7,12 @@ _FAR = 8
 _LEAST_VALUES = 4
 
 
-def clipped(rows: pl.DataFrame, over: str | None = None) -> pl.DataFrame:
+def clipped(rows: pl.DataFrame, over: str | None = None, line: float | None = None) -> pl.DataFrame:
     """Add where to draw the `value` and its bounds: `at`, `from` and `to`.
 
     `beyond` is 1 or −1 for a value that lies beyond the axis, and so are `from_beyond` and
-    `to_beyond` for its bounds. Each value of the column `over` has its own axis.
+    `to_beyond` for its bounds. Each value of the column `over` has its own axis. An axis reaches
+    past any `line` that is drawn on it, so that a far value stays on its own side of that.
     """
     if "lower" not in rows.columns:
         rows = rows.with_columns(lower=pl.lit(None, pl.Float64), upper=pl.lit(None, pl.Float64))
@@ -26,7 +27,7 @@ def clipped(rows: pl.DataFrame, over: str | None = None) -> pl.DataFrame:
     room = pl.max_horizontal(span, near.abs().max() / 10) / 6
     ends = {}
     for name, sign in (("least", -1), ("greatest", 1)):
-        last = (sign * near).max()
+        last = pl.max_horizontal((sign * near).max(), None if line is None else sign * line)
         bounds = sign * (lower if sign < 0 else upper)
         last_bound = pl.when(bounds <= last + span).then(bounds).max()
         is_cut = (

@@ -42,7 +42,8 @@ def calibration(table: pl.DataFrame | pl.LazyFrame, *, limit: int = 12) -> Chart
     rows = clipped(rows.with_columns(value="actual", mark=undrawable(gap)), over="segment")
     # Only the bounds are cut here: a far bin is what this chart is for.
     rows = rows.with_columns(pl.when(pl.col("beyond") == 0).then(pl.col("from", "to")).name.keep())
-    scale, colour = alt.Scale(zero=False), view.colour(rows)
+    scale = alt.Scale(zero=False)
+    colour: Any = view.colour(rows)
     tooltips = view.tooltips(count=",", predicted=".5~g", actual=".5~g")
 
     def y(field: str) -> alt.Y:
@@ -61,10 +62,14 @@ def calibration(table: pl.DataFrame | pl.LazyFrame, *, limit: int = 12) -> Chart
             for a, b in zip(*(map(shown, rows[c]) for c in ("first", "last")), strict=True)
         ]
         rows = rows.with_columns(span=label(pl.lit(pl.Series(spans, dtype=pl.String))))
-        axis = alt.Axis(labelAngle=-40, labelOverlap=True, labelLimit=130)
+        is_crowded = len(set(spans)) > (24 if view.keys else 50)
+        angle = -90 if len(set(spans)) > 10 else -40
+        axis = alt.Axis(labelAngle=angle, labelOverlap=is_crowded, labelLimit=130)
         x = alt.X("span:N", title=None, sort=None, axis=axis)
         base = alt.Chart().encode(x=x, tooltip=tooltips)
         layers = [base.mark_line(**dashed).encode(y=y("predicted"), color=colour)]
+        # The models share these bins, and so their actuals.
+        colour = alt.value("black")
         layers.append(base.mark_point(filled=True, opacity=1).encode(y=y("actual"), color=colour))
     layers.append(base.mark_rule().encode(y=y("from"), y2="to:Q", color=colour))
     return panels(view, "Calibration", layers, rows.drop("first", "last"), order, own_axes="xy")

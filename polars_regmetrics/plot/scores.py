@@ -66,12 +66,11 @@ def segments(
         check_choice("along", time, view.keys)
         others = [key for key in view.keys if key != time]
         rows = view.rows(others, time=time, value=metric, count="count", **bounds)
-        best = [] if ideal is None else [rule.encode(y=alt.datum(ideal))]
-        return _along_time(view, rows, time, metric, badness, tooltips, limit, best)
+        return _along_time(view, rows, time, metric, badness, tooltips, limit, ideal)
     rows = view.rows(value=metric, count="count", **bounds)
     view.count_undrawable(rows["value"])
     rows, order = view.worst(rows, badness, limit)
-    rows = _placed(view, rows)
+    rows = _placed(view, rows, ideal)
     layers = [] if ideal is None else [rule.encode(x=alt.datum(ideal))]
     from_zero = direction == "minimize" and (rows["at"] >= 0).all()
     layers += _dots(view, rows, order, metric, view.colour(rows), tooltips, zero=from_zero)
@@ -95,7 +94,7 @@ def comparison(
     view.count_undrawable(rows["value"])
     rows = rows.with_columns(pl.col("verdict").fill_null("no test"))
     rows, order = view.worst(rows, _harm(names).max(), limit)
-    rows = _placed(view, rows, over="metric").with_columns(label(pl.col("metric")))
+    rows = _placed(view, rows, 0, over="metric").with_columns(label(pl.col("metric")))
     shown = {verdict: hue for verdict, hue in VERDICTS.items() if verdict in rows["verdict"]}
     colour = alt.Color("verdict:N", scale=alt.Scale(domain=list(shown), range=list(shown.values())))
     tooltips = view.tooltips(
@@ -147,9 +146,11 @@ def _harm(metrics: list[str]) -> pl.Expr:
     return pl.when(pl.col("new").is_finite().not_()).then(math.inf).otherwise(harm.fill_nan(0.0))
 
 
-def _placed(view: Table, rows: pl.DataFrame, over: str | None = None) -> pl.DataFrame:
+def _placed(
+    view: Table, rows: pl.DataFrame, line: float | None, over: str | None = None
+) -> pl.DataFrame:
     """The rows, clipped, with a text for each value that is not drawn where it lies."""
-    rows = clipped(rows, over)
+    rows = clipped(rows, over, line)
     if rows.select(pl.any_horizontal(pl.col("^.*beyond$") != 0).any()).item():
         view.notes.append("An arrow marks a value or a bound beyond the axis")
     far = pl.Series(
@@ -218,7 +219,7 @@ def _along_time(
     badness: pl.Expr | None,
     tooltips: list[alt.Tooltip],
     limit: int,
-    layers: list[alt.Chart],
+    ideal: float | None,
 ) -> Chart:
     timeless = pl.col("time").is_null() | pl.col("is_total")
     if left_out := rows.filter(timeless).height:
@@ -229,7 +230,7 @@ def _along_time(
     rows, _ = view.worst(rows, badness, min(limit, lines))
     parts = [*([SEGMENT] if len(view.keys) > 1 else []), *([MODEL] if view.has_models else [])]
     dtype = rows["time"].dtype
-    rows = _placed(view, rows).with_columns(
+    rows = _placed(view, rows, ideal).with_columns(
         wall_clock(dtype), series=pl.concat_str(parts, separator=" / ") if parts else pl.lit("")
     )
     title = " / ".join([*(key for key in view.keys if key != time), *["model"][: view.has_models]])
@@ -249,6 +250,8 @@ def _along_time(
         .then(alt.value("triangle-up"))
         .otherwise(alt.value("triangle-down"))
     )
+    rule = alt.Chart().mark_rule(color="black")
+    layers = [] if ideal is None else [rule.encode(y=alt.datum(ideal))]
     layers += [
         base.mark_area(opacity=0.2).encode(y=y("from"), y2="to:Q"),
         base.mark_line(point=is_sparse and alt.OverlayMarkDef(size=14), strokeWidth=1.5).encode(

@@ -1,7 +1,7 @@
 """A report's answer, in three plain sentences."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
@@ -36,8 +36,11 @@ def _overall(review: Review) -> str:
         )
     old = review.overall.filter(model=review.baseline)[metric].item()
     assert review.comparison is not None
-    verdict = next(iter(review.comparison.filter(model=model, metric=metric)["verdict"]), None)
-    return f"{start} against {shown(old)} for {review.baseline}, {_VERDICTS[verdict]}."
+    own = review.comparison.filter(model=model)
+    verdict = next(iter(own.filter(metric=metric)["verdict"]), None)
+    worse = " and ".join(own.filter(verdict="worse")["metric"])
+    but = f", but it is clearly worse by {worse}" if worse and verdict != "worse" else ""
+    return f"{start} against {shown(old)} for {review.baseline}, {_VERDICTS[verdict]}{but}."
 
 
 def _segments(review: Review) -> str:
@@ -47,16 +50,7 @@ def _segments(review: Review) -> str:
     own = review.segments.filter(model=model)
     by = f"the {own.height:,} segments by {' and '.join(keys)}"
     if review.baseline is not None and review.gate is not None:
-        verdicts = review.gate.table.filter(model=model, metric=metric)
-        better, worse = (verdicts.filter(verdict=verdict) for verdict in ("better", "worse"))
-        names = [_name(row) for row in worse.select(keys).head(3).rows()] + ["others"] * (
-            worse.height > 3
-        )
-        where = f" ({', '.join(names)})" if names else ""
-        return (
-            f"Of {by}, it is clearly better in {better.height or 'none'} and clearly worse in"
-            f" {worse.height or 'none'}{where}."
-        )
+        return _verdicts(review.gate.table.filter(model=model), keys, by)
     loss = review.metrics[metric].loss(pl.col(metric))
     ranked = own.drop_nulls(metric).sort(loss).select(*keys, metric).rows()
     if not ranked:
@@ -65,6 +59,29 @@ def _segments(review: Review) -> str:
     return (
         f"Among {by}, it ranges from {shown(least)} for {_name(best)} to {shown(greatest)} for"
         f" {_name(worst)}."
+    )
+
+
+def _verdicts(table: pl.DataFrame, keys: Sequence[str], segments: str) -> str:
+    """A segment is worse if it is by any of the metrics, and then it is not better."""
+    verdict = pl.col("verdict")
+    found = table.group_by(
+        pl.struct(pl.selectors.by_name(keys)).alias("keys"), maintain_order=True
+    ).agg(
+        worse=(verdict == "worse").any(),
+        better=(verdict == "better").any(),
+        untested=pl.col("q_value").is_null().all(),
+    )
+    if found["untested"].all():
+        return f"None of {segments} could be tested."
+    worse = [_name(list(own.values())) for own in found.filter("worse")["keys"]]
+    where = f" ({', '.join(worse[:3] + ['others'] * (len(worse) > 3))})" if worse else ""
+    untested = found["untested"].sum()
+    return (
+        f"Of {segments}, it is clearly better in"
+        f" {found.filter('better', worse=False).height or 'none'}"
+        f" and clearly worse in {len(worse) or 'none'}{where}"
+        + (f"; {untested:,} could not be tested." if untested else ".")
     )
 
 

@@ -17,17 +17,30 @@ _STYLE = """
 .regmetrics h2 { font-size: 1.15rem; margin: 2rem 0 0; break-after: avoid; }
 .regmetrics p { margin: .3rem 0 .8rem; break-after: avoid; }
 .regmetrics .answer { font-size: 1.1rem; }
-.regmetrics .gate { margin: 1rem 0; padding: .5rem 1rem; border-left: 5px solid #0072B2; background:
-#eef6fb; } .regmetrics .failed { border-color: #D55E00; background: #fdf1e8; } .regmetrics .wide {
-overflow-x: auto; break-inside: avoid; margin-bottom: .8rem; } .regmetrics svg { max-width: 100%;
-min-width: 460px; height: auto; } .regmetrics table { border-collapse: collapse; font-size: .85rem;
-font-variant-numeric: tabular-nums; } .regmetrics th, .regmetrics td { padding: .25rem .6rem;
-border-bottom: 1px solid #ddd; text-align: left; vertical-align: top; } .regmetrics .number {
-text-align: right; } .regmetrics td span { white-space: nowrap; } .regmetrics td small { display:
-block; color: #666; white-space: nowrap; } .regmetrics .long { min-width: 14rem; } @media print {
-.regmetrics { max-width: none; padding: 0; font-size: 11pt; } .regmetrics .wide { overflow: visible;
+.regmetrics .gate { margin: 1rem 0; padding: .5rem 1rem; border-left: 5px solid #0072B2;
+  background: #eef6fb; }
+.regmetrics .failed { border-color: #D55E00; background: #fdf1e8; }
+.regmetrics .wide { overflow-x: auto; break-inside: avoid; margin-bottom: .8rem; }
+.regmetrics svg { max-width: 100%; height: auto; }
+.regmetrics table { border-collapse: collapse; font-size: .85rem;
+  font-variant-numeric: tabular-nums; }
+.regmetrics th, .regmetrics td { padding: .25rem .6rem; border-bottom: 1px solid #ddd;
+  text-align: left; vertical-align: top; }
+.regmetrics .number { text-align: right; }
+.regmetrics td span { white-space: nowrap; }
+.regmetrics td small { display: block; color: #666; white-space: nowrap; }
+.regmetrics .long { min-width: 14rem; }
+@media (max-width: 30rem) {
+  .regmetrics table { font-size: .7rem; }
+  .regmetrics th, .regmetrics td { padding: .2rem; }
+  .regmetrics .long { min-width: 6rem; }
 }
-  .regmetrics table { font-size: 8pt; } .regmetrics th, .regmetrics td { padding: 2pt 4pt; } }
+@media print {
+  .regmetrics { max-width: none; padding: 0; font-size: 11pt; }
+  .regmetrics .wide { overflow: visible; }
+  .regmetrics table { font-size: 8pt; }
+  .regmetrics th, .regmetrics td { padding: 2pt 4pt; }
+}
 """
 _BRACKETED = re.compile(r"([-+\w.]+) (\([-+\w.]+ to [-+\w.]+\))")
 
@@ -64,7 +77,8 @@ def body(
 
 
 def cell_text(value: object) -> str:
-    text = f"{value:,}" if type(value) is int and abs(value) >= 10_000 else shown(value, 4)
+    is_large = isinstance(value, int | float) and 10_000 <= abs(value) < 1e15
+    text = f"{value:,.0f}" if is_large else shown(value, 4)
     return text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}…"
 
 

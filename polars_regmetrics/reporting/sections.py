@@ -122,7 +122,7 @@ def _weak_segments(
             pl.col("count").alias("rows"),
             pl.Series("share", [f"{share:.1%}" for share in table["share"]]),
             pl.col("value").alias("its value"),
-            pl.col("reference_value").alias("baseline" if against_baseline else "other rows"),
+            pl.col("reference_value").alias("the baseline's" if against_baseline else "elsewhere"),
             _bracketed(table, "difference", "lower", "upper"),
         )
         text = (

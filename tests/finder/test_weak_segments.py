@@ -185,3 +185,19 @@ def test_the_worst_rows(monkeypatch):
     assert found.columns[-3:] == ["error_", "baseline_error", "loss"]
     dirty = pl.DataFrame({"y": [1, 1, 1, None], "p": [0, -9, math.nan, 1]}, strict=False)
     assert rm.worst_rows(dirty, "y", "p")["error"].to_list() == close_to([math.nan, -10, -1])
+
+
+def test_a_weak_level_is_not_cut_down_to_its_worst_part():
+    rng = np.random.default_rng(0)
+    size, kind = rng.random(20_000), rng.integers(0, 30, 20_000)
+    scale = 1 + (kind == 7) * np.where(size > 0.6, 8, 3)
+    frame = pl.DataFrame({"size": size, "kind": kind.astype(str), "y": 0.0})
+    found = rm.weak_segments(frame.with_columns(p=rng.normal(0, scale)), "y", "p")
+    assert found["rule"][0] == "\"kind\" = '7'"
+
+
+@pytest.mark.parametrize("role", ["cluster", "time"])
+def test_too_few_units_are_no_all_clear(role):
+    frame = pl.select(x=pl.int_range(1000) % 41, y=0.0).with_columns(p="x", unit=pl.col("x") % 5)
+    with pytest.raises(ValueError, match=f"{role} has too few values"):
+        rm.weak_segments(frame, "y", "p", "x", **{role: "unit"})

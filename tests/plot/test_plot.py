@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 import polars_regmetrics as rm
+from polars_regmetrics.plot.clipping import clipped
 from tests.support import clean
 
 KEY, HOSTILE = "a.b[0]'\"", "</script><img src=x>"
@@ -195,3 +196,8 @@ def test_a_long_tail_does_not_squeeze_the_default_histogram():
     table = rm.error_histogram(frame, "y", "pred")
     assert table["share"].max() < 0.2
     assert (table["count"].sum(), table["upper"][-1]) == (frame.height, math.inf)
+
+
+def test_a_far_value_stays_on_its_side_of_the_line():
+    rows = clipped(pl.DataFrame({"value": [-90.0, -85, -80, -82, -88, 2330]}), line=0)
+    assert 0 < rows["at"][-1] < 100

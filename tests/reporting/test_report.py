@@ -123,3 +123,22 @@ def test_the_commands(tmp_path, monkeypatch, capsys):
         main(["report", *shared, "--baseline", "old", "--output", "a.md", "--fail-if-worse"]) == 1
     )
     assert "**The gate failed.**" in (tmp_path / "a.md").read_text("utf-8")
+
+
+def rarely_wild():
+    i = pl.int_range(20_000)
+    return pl.select(y=100.0 + i % 7, g=i % 9).with_columns(
+        old=pl.col("y") + (i % 2 - 0.5) * 4 + i % 11 / 50,
+        new=pl.col("y") + (i % 2 - 0.5) * pl.when(i % 25 == 0).then(30).otherwise(1),
+    )
+
+
+def test_the_answer_names_a_metric_that_contradicts_the_first():
+    answer = repr(rm.report(rarely_wild(), "y", "new", baseline="old", by="g"))
+    assert "clearly better, but it is clearly worse by rmse." in answer
+    assert "clearly better in none and clearly worse in 9 (0, 1, 2, others)." in answer
+
+
+def test_segments_without_a_test_are_no_all_clear():
+    answer = repr(rm.report(rarely_wild(), "y", "new", baseline="old", by="g", cluster="g"))
+    assert "None of the 9 segments by g could be tested." in answer
