@@ -1,5 +1,6 @@
 """Weak segments and the report, on 16 features with a region of 1% that has twice the error."""
 
+import importlib.util
 import tempfile
 import time
 
@@ -91,4 +92,5 @@ def run() -> None:
         rm.report(frame, "y", "new", baseline="old", by="c0").save(f"{folder}/report.html")
         alone("a report on 1M rows", 1e3 * (time.perf_counter() - start), "ms")
     false_findings()
-    with_pysubgroup(frame)
+    if importlib.util.find_spec("pysubgroup"):  # it pins an old NumPy, so no extra installs it
+        with_pysubgroup(frame)

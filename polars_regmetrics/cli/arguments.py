@@ -75,12 +75,7 @@ def parser() -> argparse.ArgumentParser:
         action="store_true",
         help="exit with 1 if a model is worse, skips rows or has a wild prediction",
     )
-    compare.add_argument(
-        "--limit",
-        type=float,
-        metavar="SHARE",
-        help="the share by which a loss may exceed the baseline's (default: 0.5 for 50%%)",
-    )
+    _limit(compare)
 
     leaderboard = command(
         commands.leaderboard, "backtest.csv --actual y --forecasts --over unique_id --metric wql"
@@ -111,9 +106,14 @@ def parser() -> argparse.ArgumentParser:
         choices=["gaussian", "binomial", "poisson"],
         help="default: binomial for an actual of 0 and 1, else gaussian",
     )
+    stepwise.add_argument(
+        "--event", metavar="LABEL", help="the actual's label whose chance to model"
+    )
     known = stepwise.add_mutually_exclusive_group()
     known.add_argument("--offset", metavar="COLUMN", help="a term with the coefficient 1")
-    known.add_argument("--exposure", metavar="COLUMN", help="its logarithm is the offset")
+    known.add_argument(
+        "--exposure", metavar="COLUMN", help="its logarithm is the offset, and the family poisson"
+    )
     stepwise.add_argument(
         "--folds", metavar="N", help="a number or a column; adds out-of-fold scores"
     )
@@ -166,6 +166,7 @@ def _reviewing(command: Command) -> None:
     _confidence(report, 0.95)
     _margin(report, "baseline")
     _require(report)
+    _limit(report)
     report.add_argument(
         "--fail-if-worse", action="store_true", help="exit with 1 if the gate fails"
     )
@@ -245,6 +246,11 @@ def _rows(sub: argparse.ArgumentParser) -> None:
 def _margin(sub: argparse.ArgumentParser, whose: str) -> None:
     text = f"the share of the {whose}'s value that a difference must exceed"
     sub.add_argument("--margin", type=float, default=0.0, help=text)
+
+
+def _limit(sub: argparse.ArgumentParser) -> None:
+    text = "the share by which a loss may exceed the baseline's (default: 0.5 for 50%%)"
+    sub.add_argument("--limit", type=float, metavar="SHARE", help=text)
 
 
 def _many(

@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 import polars_regmetrics as rm
+from polars_regmetrics.checks import suggestion
 from polars_regmetrics.cli.metrics import columns_of, parse_bounds, parse_metrics, parse_value
 from polars_regmetrics.cli.models import Models
 from polars_regmetrics.cli.output import Output
@@ -123,10 +124,12 @@ def stepwise(args: Namespace) -> int:
             "direction",
             "criterion",
             "convention",
-            "family",
             "missing",
         )
         options["offset"] = column_named(args.exposure).log() if args.exposure else args.offset
+        options["family"] = args.family or ("poisson" if args.exposure else None)
+        if args.event:
+            rows = _with_event(rows, args.actual, args.event)
         return rm.stepwise(rows, args.actual, folds=folds, keep=args.keep or (), **options)
 
     features = [*(args.features or ()), *(args.keep or ())]
@@ -135,7 +138,7 @@ def stepwise(args: Namespace) -> int:
         [*filter(None, [args.offset, args.exposure])],
         search,
         Wanted(
-            labels=[*labels, *[folds] * isinstance(folds, str)],
+            labels=[*labels, *[folds] * isinstance(folds, str), *[args.actual] * bool(args.event)],
             either=features,
             rest=args.features is None,
         ),
@@ -151,6 +154,14 @@ def stepwise(args: Namespace) -> int:
     else:
         output.deliver(getattr(fit, args.table or "selected"), lambda _: rm.plot.path(fit))
     return 0
+
+
+def _with_event(rows: pl.LazyFrame, actual: str, event: str) -> pl.LazyFrame:
+    label = column_named(actual).cast(pl.String)
+    known = rows.select(label.drop_nulls().unique().sort()).collect().to_series().to_list()
+    if event not in known:
+        raise ValueError(f"{actual!r} is never {event!r}; {suggestion(event, known)}")
+    return rows.with_columns(label == event)
 
 
 def cutpoints(args: Namespace) -> int:

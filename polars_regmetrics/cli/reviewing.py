@@ -26,6 +26,7 @@ def report(args: Namespace) -> int:
         options = options_of(
             args, "by", "features", "weight", "cluster", "time", "ci", "margin", "title"
         )
+        options |= {} if args.limit is None else {"limit": args.limit}
         predicted, options["baseline"] = models.with_baseline(rows)
         return rm.report(rows, args.actual, predicted, metrics=metrics, require=require, **options)
 
@@ -33,7 +34,8 @@ def report(args: Namespace) -> int:
     found = with_rows(args, numbers, review, Wanted(either=args.features or (), rest=True))
     _save(found, args.output)
     emit([f"{found!r}\n" if args.output else found.to_markdown()])
-    return report_gate(found.gate) if args.fail_if_worse or require else 0
+    is_gate = args.fail_if_worse or require or args.limit is not None
+    return report_gate(found.gate) if is_gate else 0
 
 
 def weak_segments(args: Namespace) -> int:

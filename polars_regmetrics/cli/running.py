@@ -27,7 +27,11 @@ def with_rows(
     """Run `work` on the columns that the flags name, on these `numbers`, and on any `more`."""
     more = more or Wanted()
     wanted = more._replace(
-        numbers=[args.actual, *numbers, *([args.weight] if args.weight else [])],
+        numbers=[
+            *[args.actual] * (args.actual not in more.labels),
+            *numbers,
+            *([args.weight] if args.weight else []),
+        ],
         labels=[
             *more.labels,
             *(args.by or ()),

@@ -27,9 +27,8 @@ class Factors(NamedTuple):
 
     def united(self, members: Integers) -> "Factors":
         """The factors of unions. Each row of `members` lists those of one, padded with −1."""
-        factor, shift, count, logs = Factors._make(
-            np.concatenate([a, np.zeros_like(a[:1])])[members] for a in map(np.asarray, self)
-        )
+        padded = (np.insert(a, len(a), 0, axis=0) for a in map(np.asarray, self))
+        factor, shift, count, logs = Factors._make(a[members] for a in padded)
         common = np.take_along_axis(shift, count.argmax(axis=1)[:, None, None], axis=1)
         with np.errstate(all="ignore"):  # an overflow is found and noted afterwards
             factor[:, :, 0, 1 : 1 + shift.shape[2]] += factor[:, :, :1, 0] * (shift - common)

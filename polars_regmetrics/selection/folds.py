@@ -6,16 +6,15 @@ import polars as pl
 from polars_regmetrics.selection.arrays import Floats, Integers
 from polars_regmetrics.selection.design import Design
 from polars_regmetrics.selection.greedy import Models
-from polars_regmetrics.selection.scorer import Scorer
+from polars_regmetrics.selection.scorer import Coefficients, Scorer
 
 
 def out_of_fold(
-    design: Design, scorer: Scorer, chosen: Models, *, is_gaussian: bool
+    design: Design, scorer: Scorer, problems: Integers, fits: Coefficients, *, is_gaussian: bool
 ) -> pl.DataFrame:
     """The scores of each segment. They are null unless it has a model without each of its folds."""
     owner, is_fold = design.problems.owner, design.problems.held >= 0
-    n_segments, problems = int((~is_fold).sum()), chosen.segments
-    intercepts, slopes, _ = scorer.coefficients(problems, chosen.terms)
+    n_segments, (intercepts, slopes, _) = int((~is_fold).sum()), fits
     deviance = np.where(is_fold, np.nan, 0)
     deviance[problems] = scorer.held_out(
         problems, *_with_unseen_levels(design, problems, intercepts, slopes)

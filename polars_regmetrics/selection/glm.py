@@ -15,7 +15,7 @@ from polars_regmetrics.selection.likelihoods import Derivatives, Likelihoods
 from polars_regmetrics.selection.reader import Reader
 from polars_regmetrics.selection.scorer import Coefficients
 
-_MOST_ITERATIONS = 60
+_MOST_ITERATIONS = 200
 # Newton's method stops when the next step would gain this share of the deviance.
 _SETTLED = 1e-9
 _RIDGE = 1e-13

@@ -14,6 +14,8 @@ from polars_regmetrics.selection.store import Store
 from polars_regmetrics.selection.terms import MAX_COEFFICIENTS, Roles, Term
 
 MAX_FOLDS = 100
+MAX_OFFSET = 50
+"""On the scale of a link, a larger one is an exposure whose logarithm was forgotten."""
 _BATCH_ROWS = 250_000
 
 
@@ -130,13 +132,15 @@ class Reader:
         self.count += np.bincount(segment, minlength=len(self.count))
         self._add_indicators(codes)
 
+        actual = rows[self.roles.actual.column].to_numpy()
+        is_amount = np.isfinite(actual) & (actual != 0) & (actual != 1)
+        if self._given_family is None and is_amount.any():
+            self.family, self.batches = "gaussian", Store()
         values = [self._valid(rows, segment, position) for position in range(len(self.checked))]
         weight = values.pop() if self.roles.weight else np.ones(rows.height)
         offset = values.pop() if self.roles.offset else None
         batch = Batch(segment, cell, values[:-1], codes, values[-1], offset, weight)
         self.cells.add(batch, self.indicators, is_weighted=self.roles.weight is not None)
-        if self._given_family is None and ((batch.actual != 0) & (batch.actual != 1)).any():
-            self.family, self.batches = "gaussian", Store()
         if self.family != "gaussian":
             self.batches.append(batch, batch.n_bytes)
 
@@ -176,6 +180,8 @@ class Reader:
             valid &= values > 0
         elif term is self.roles.actual and (family := FAMILIES.get(self._given_family or "")):
             valid &= (values >= 0) & (values <= family.greatest)
+        elif term is self.roles.offset and self.family != "gaussian":
+            valid &= np.abs(values) <= MAX_OFFSET
         if valid.all():
             return values
         self.is_invalid[segment[~valid], position] = True

@@ -10,10 +10,13 @@ from polars_regmetrics.selection.arrays import Integers, Mask
 from polars_regmetrics.selection.criterion import Criterion
 from polars_regmetrics.selection.design import Design
 from polars_regmetrics.selection.factor import independent
-from polars_regmetrics.selection.reader import Reader
+from polars_regmetrics.selection.greedy import Models
+from polars_regmetrics.selection.reader import MAX_OFFSET, Reader
 from polars_regmetrics.selection.terms import Term
 
-_ROWS_PER_COEFFICIENT = 5
+# With fewer rows per coefficient than this, a criterion takes too many terms.
+_ROWS_PER_COEFFICIENT = {"aic": 5, "adj_r2": 5, "bic": 2}
+_MOST_DISPERSION = 2
 _MOST_NAMED = 3
 
 
@@ -71,9 +74,9 @@ def screen(
             segments[enough & collinear],
             f"{term.name!r} is collinear with others, so it is left out",
         )
-    if criterion.name in ("aic", "adj_r2"):
+    if criterion.name in _ROWS_PER_COEFFICIENT:
         n_offered = (offered[:, design.term_of] & design.varies[segments, :-1]).sum(axis=1)
-        are_few = design.count[segments] < _ROWS_PER_COEFFICIENT * n_offered
+        are_few = design.count[segments] < _ROWS_PER_COEFFICIENT[criterion.name] * n_offered
         note(
             segments[are_few],
             f"the rows are few for so many terms, where {criterion.name} takes too many; use"
@@ -84,13 +87,33 @@ def screen(
 
 
 def note_separation(
-    screening: Screening, design: Design, terms: Sequence[Term], segments: Integers, is_wild: Mask
+    screening: Screening, design: Design, terms: Sequence[Term], problems: Integers, is_wild: Mask
 ) -> None:
-    for row in np.flatnonzero(is_wild.any(axis=1)):
-        names = ", ".join(repr(terms[t].name) for t in np.unique(design.term_of[is_wild[row]]))
-        screening.notes[segments[row]].append(
-            f"the fit does not converge: separation by {names} predicts some rows perfectly, so"
-            " those coefficients have no finite value; group rare levels, or leave the term out"
+    owner, held = design.problems.owner[problems], design.problems.held[problems]
+    for segment in np.unique(owner[is_wild.any(axis=1)]):
+        rows = owner == segment
+        wild = np.unique(design.term_of[is_wild[rows].any(axis=0)])
+        names = ", ".join(repr(terms[t].name) for t in wild)
+        where, effect = (
+            ("the fit", "those coefficients have no finite value")
+            if (held[rows] < 0).all()
+            else ("without a fold the fit", "cv_deviance may be far off")
+        )
+        screening.notes[segment].append(
+            f"{where} does not converge: separation by {names} predicts some rows perfectly, so"
+            f" {effect}; group rare levels, or leave the term out"
+        )
+
+
+def note_dispersion(screening: Screening, design: Design, chosen: Models) -> None:
+    """Of Poisson models, whose deviance should be near their degrees of freedom."""
+    degrees = (design.count[chosen.segments] - chosen.rank - 1).clip(1)
+    ratio = chosen.deviance / degrees
+    is_over = ratio > np.maximum(_MOST_DISPERSION, 1 + 3 * np.sqrt(2 / degrees))
+    for segment, times in zip(chosen.segments[is_over], ratio[is_over], strict=True):
+        screening.notes[segment].append(
+            f"the counts vary {times:.1f} times as much as Poisson's, so the search takes too many"
+            " terms; divide the weights by that, which corrects the criterion"
         )
 
 
@@ -101,6 +124,11 @@ def _is_invalid(reader: Reader, design: Design) -> Mask:
 def _fault(term: Term, reader: Reader) -> str:
     if term is reader.roles.actual and reader.family == "binomial":
         return f"{term.name!r} has a value that is NaN, or not from 0 to 1"
+    if term is reader.roles.offset and reader.family != "gaussian":
+        return (
+            f"{term.name!r} has a value that is NaN or beyond ±{MAX_OFFSET}; an offset is the"
+            " logarithm of an exposure, so leave out rows with none"
+        )
     is_positive = term is reader.roles.weight or (
         term is reader.roles.actual and reader.family == "poisson"
     )

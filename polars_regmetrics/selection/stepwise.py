@@ -25,7 +25,13 @@ from polars_regmetrics.selection.least_squares import LeastSquares
 from polars_regmetrics.selection.reader import MAX_FOLDS, Reader
 from polars_regmetrics.selection.results import COLUMNS, Results
 from polars_regmetrics.selection.scorer import Scorer
-from polars_regmetrics.selection.screening import Screening, note_separation, screen, searchable
+from polars_regmetrics.selection.screening import (
+    Screening,
+    note_dispersion,
+    note_separation,
+    screen,
+    searchable,
+)
 from polars_regmetrics.selection.terms import kept_among, roles_of
 from polars_regmetrics.sources import Data
 
@@ -122,9 +128,14 @@ def stepwise(
     results = Results(reader, design, scorer.criterion, inputs.key_names)
     coefficients = scorer.coefficients(chosen.segments, chosen.terms)
     note_separation(screening, design, roles.terms, chosen.segments, coefficients.is_wild)
+    if reader.family == "poisson":
+        note_dispersion(screening, design, chosen)
     scores, stability = pl.DataFrame(), None
     if folds is not None:
-        scores = out_of_fold(design, scorer, of_folds, is_gaussian=reader.family == "gaussian")
+        problems, is_gaussian = of_folds.segments, reader.family == "gaussian"
+        fits = scorer.coefficients(problems, of_folds.terms)
+        note_separation(screening, design, roles.terms, problems, fits.is_wild)
+        scores = out_of_fold(design, scorer, problems, fits, is_gaussian=is_gaussian)
         stability = results.stability(*times_chosen(design, of_folds, n_segments))
         for segment in chosen.segments[scores.to_series().is_null().to_numpy()[chosen.segments]]:
             screening.notes[segment].append("without one of its folds there are too few rows")

@@ -9,7 +9,14 @@ import polars as pl
 import polars.selectors as cs
 
 from polars_regmetrics.checks import check_distinct, suggestion
-from polars_regmetrics.columns import IntoColumn, as_list, inputs_of, is_row_by_row, is_text
+from polars_regmetrics.columns import (
+    IntoColumn,
+    as_list,
+    expands,
+    inputs_of,
+    is_row_by_row,
+    is_text,
+)
 from polars_regmetrics.engine.inputs import Column, Inputs
 from polars_regmetrics.selection.arrays import Mask
 
@@ -47,12 +54,21 @@ def roles_of(
             None if value is None else _term(inputs, _shown(value, inputs.one(value, role)), role)
         )
 
-    outcome = _term(inputs, _shown(actual, inputs.one(actual, "actual")), "actual")
+    name, source = inputs.one(actual, "actual")
+    if is_text(inputs.dtype(source)):
+        raise TypeError(
+            f"the actual {name!r} is text, not a number; name the event, as in"
+            f" pl.col({name!r}) == 'bad', or cast it to pl.Float64 if it holds numbers"
+        )
+    outcome = _term(inputs, _shown(actual, Column(name, source)), "actual")
     weights, offsets = term(weight, "weight"), term(offset, "offset")
     fold = None if isinstance(folds, int) else term(folds, "folds")
     sources = [t.source for t in (outcome, weights, offsets, fold) if t]
     sources += [key for _, key in inputs.key_columns]
     taken = {name for source in sources for name in source.meta.root_names()}
+    for value in features:
+        if not isinstance(value, cs.Selector):
+            _check_no_leak(inputs, value, Column(name, source))
     columns = [
         _shown(value, column)
         for value in features
@@ -60,8 +76,6 @@ def roles_of(
         if not (isinstance(value, cs.Selector) and column.name in taken)
     ]
     check_distinct((name for name, _ in columns), "offer each feature once")
-    if any(column.meta.eq(outcome.source) for _, column in columns):
-        raise ValueError(f"the actual {outcome.name!r} cannot be a feature too")
     if len(columns) >= MAX_COEFFICIENTS:
         raise ValueError(
             f"{len(columns):,} features are over the limit of {MAX_COEFFICIENTS:,} coefficients,"
@@ -82,6 +96,20 @@ def kept_among(terms: Sequence[Term], keep: str | Sequence[str]) -> Mask:
             raise ValueError(f"keep names {name!r}, which is no feature; {suggestion(name, names)}")
         kept |= own if own.any() else made_of
     return kept
+
+
+def _check_no_leak(inputs: Inputs, given: object, actual: Column) -> None:
+    """A lag of the actual is fair, and so is a column named on purpose that is only part of it."""
+    actuals = set(actual.source.meta.root_names())
+    is_many = isinstance(given, pl.Expr) and expands(given)
+    plain = given.meta.undo_aliases() if isinstance(given, pl.Expr) else given
+    for name, source in inputs.expand(plain, "feature"):
+        is_own = name in actuals if is_many else set(source.meta.root_names()) == actuals
+        if source.meta.eq(actual.source) or (is_own and is_row_by_row(source, inputs.schema)):
+            raise ValueError(
+                f"the actual {actual.name!r} cannot be a feature too; leave it out, for example"
+                f" with .exclude({name!r})"
+            )
 
 
 def _term(inputs: Inputs, column: Column, role: str) -> Term:

@@ -19,7 +19,7 @@ def features(case):
     """A date is no feature until an expression makes it a number."""
     if case.types != "dates":
         return FEATURES
-    return [pl.col(name).dt.day() if name in LABELS else name for name in FEATURES]
+    return [pl.col(name).dt.day().alias(name) if name in LABELS else name for name in FEATURES]
 
 
 class Regression:
@@ -128,3 +128,47 @@ def predict(case):
         expected = predictions(trained, scored)
         assert_rows(case.collected(fit.predict(scored.data)), expected)
         assert_rows(scored.in_polars().with_columns(fit.expr()).lazy().collect(), expected)
+
+
+@covers("stepwise")
+def events_and_counts(case):
+    """At the greatest likelihood the errors add up to 0, also when multiplied by a feature."""
+    outcomes = {"binomial": pl.col("noise").sin().abs(), "poisson": pl.col("noise").abs().ceil()}
+    for family, outcome in outcomes.items():
+        options = {"family": family, "keep": "x", "offset": pl.col("x").sin(), **case.options}
+        fit = rm.stepwise(case.data, outcome.alias("outcome"), "x", **options)
+        scored = case.in_polars().with_columns(fit.expr(), outcome=outcome).lazy().collect()
+        added = scored.select("predicted", "outcome").to_dicts()
+        ((_, everything),) = segments(case, by=[])
+        for (labels, _), row in zip(segments(case), fit.selected.to_dicts(), strict=True):
+            own = [r | more for r, more in zip(everything, added, strict=True) if r | labels == r]
+            own = counted(own, "x", "outcome")
+            assert row["count"] == len(own)
+            assert row["features"] == ["x"] or len(own) < 5
+            if row["features"]:
+                errors = np.array([r["w"] * (r["outcome"] - r["predicted"]) for r in own])
+                sums = errors @ [[1, r["x"]] for r in own]
+                assert np.abs(sums).max() < 1e-6 * len(own)
+
+
+@covers("stepwise")
+def folds(case):
+    """The score out of fold is that of a search on the other rows."""
+    fold = (pl.col("noise") > pl.col("x")).fill_null(False)
+    fit = rm.stepwise(case.data, "y", features(case), folds=fold, **case.options)
+    for (_, rows), found in zip(segments(case), fit.selected["cv_rmse"], strict=True):
+        rows = counted(rows, "y", *FEATURES)
+        sides = [[r for r in rows if (r["noise"] > r["x"]) == side] for side in (False, True)]
+        paths = [backward_search(case, side) for side in reversed(sides)]
+        if not all(paths):
+            assert found is None
+            continue
+        pairs = [
+            (r, path[-1].predict(r)) for side, path in zip(sides, paths, strict=True) for r in side
+        ]
+        assert found > 0
+        # Where terms are collinear, predictions for other rows are not unique.
+        is_unique = all(path[0].rank == len(path[0].slopes) for path in paths)
+        if is_unique and all(predicted is not None for _, predicted in pairs):
+            total = sum(r["w"] * (r["y"] - predicted) ** 2 for r, predicted in pairs)
+            assert found == pytest.approx(math.sqrt(total / sum(r["w"] for r in rows)))

@@ -255,3 +255,58 @@ def test_the_command(tmp_path, capsys):
     assert main(["stepwise", str(path), *flags.split()]) == 0
     right = rm.stepwise(frame, "y", family="poisson", offset=pl.col("o").log(), folds=4).selected
     assert_same(pl.DataFrame(json.loads(capsys.readouterr().out), right.schema), right, rel=1e-8)
+
+
+@pytest.mark.parametrize(
+    "features", [pl.all(), pl.col(pl.Float64), pl.all().abs().name.suffix("_abs"), "y"]
+)
+def test_the_actual_does_not_leak_into_its_own_transformation(features):
+    frame = rows("gaussian").select("a", "y")
+    with pytest.raises(ValueError, match=r"cannot be a feature too.*exclude\('y'\)"):
+        rm.stepwise(frame, pl.col("y").exp(), features)
+    fit = rm.stepwise(frame, pl.col("y").exp(), [pl.all().exclude("y"), pl.col("y").shift()])
+    assert fit.path["n_features"][0] == 2
+
+
+def test_an_exposure_without_its_logarithm_gives_no_model():
+    row = rm.stepwise(rows("poisson"), "y", "a", family="poisson", offset="b").selected.to_dicts()[
+        0
+    ]
+    assert row["features"] is None
+    assert "an offset is the logarithm of an exposure" in row["note"]
+
+
+def test_a_wide_offset_converges():
+    frame = rows("poisson").with_columns(o=pl.col("o") * 40, w=1.0)
+    fit = rm.stepwise(frame, "y", "a", keep="a", family="poisson", offset="o")
+    assert fit.predict(frame)["predicted"].sum() == pytest.approx(frame["y"].sum())
+
+
+def test_separation_without_a_fold_is_noted():
+    frame = pl.DataFrame({"x": [*"ab"] * 20, "k": [0, 0, 1, 1] * 10})
+    frame = frame.with_columns(y=pl.int_range(40).is_in([0, 1, 2, 4, 6]))
+    note = rm.stepwise(frame, "y", "x", keep="x", folds="k").selected["note"].item()
+    assert note.startswith("without a fold the fit does not converge: separation by 'x'")
+
+
+def test_the_advice_for_overdispersed_counts_works():
+    frame = rows("poisson")
+    options = {"family": "poisson", "offset": "o"}
+    plain = rm.stepwise(frame, "y", FEATURES, **options).selected
+    frame = frame.with_columns(pl.col("y") * 20)
+    assert "times as much as Poisson's" in repr(rm.stepwise(frame, "y", FEATURES, **options))
+    corrected = rm.stepwise(frame, "y", FEATURES, weight=1 / 20, **options).selected
+    assert_same(corrected.select("features", "note"), plain.select("features", "note"))
+
+
+def test_a_label_as_the_actual(tmp_path, capsys):
+    frame = rows("binomial").select("a", y=pl.when("y").then(pl.lit("bad")).otherwise(pl.lit("ok")))
+    with pytest.raises(TypeError, match="name the event"):
+        rm.stepwise(frame, "y")
+    frame.write_csv(path := tmp_path / "a.csv")
+    command = ["stepwise", str(path), "--actual", "y", "--format", "json"]
+    assert main(command) == main([*command, "--event", "badd"]) == 2
+    assert "--footer" not in capsys.readouterr().err
+    assert main([*command, "--event", "bad"]) == 0
+    right = rm.stepwise(frame, pl.col("y") == "bad").selected["aic"].item()
+    assert json.loads(capsys.readouterr().out)[0]["aic"] == close_to(right)

@@ -267,3 +267,9 @@ def test_files_may_spell_names_and_whole_keys_differently():
     save("P;Y;YEAR\n4;1;2012.0\n1;1;\n", "b.csv")
     assert mae(".", by="year") == [("2012", 2, 0, 2), (None, 1, 0, 0)]
     assert mae(rm.scan("."), by="year") == [(2012, 2, 0, 2), (None, 1, 0, 0)]
+
+
+@pytest.mark.parametrize("last", ["($30.00),-$10.00", "($30.00),($50.00)", "(€30),-€10"])
+def test_a_last_row_in_brackets_is_no_note(last):
+    first = "€5,€7" if "€" in last else "$5,$7"
+    assert rm.scan(save(f"y,p\n{first}\n{last}\n")).collect()["y"].to_list() == [5, -30]

@@ -255,8 +255,8 @@ class TextTable:
             fault += "number"
         if place not in self._given:
             fault += f"; for a column of labels use {spelt('text', name)}"
-        last = self._text.last_lines()[-1:]
-        if last and cell[0] in last[0]:
+        lines = self._text.last_lines()
+        if [i for i, line in enumerate(lines, 1) if cell[0] in line] == [len(lines)]:
             fault += f"; if that is the last row and no data, use {self._text.footer_of(1)}"
         return fault
 
