@@ -24,6 +24,7 @@ nav:
       - rules.md
       - reliability.md
       - reference.md
+      - api.md
       - scikit-learn.md
       - benchmarks.md
   - architecture.md

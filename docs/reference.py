@@ -65,6 +65,9 @@ Generated from the registry, which `rm.catalogue()` gives as a frame. Each metri
 `predicted`, `weight=None` and the options shown. `e` is predicted − actual, `ȳ` the mean actual,
 and sums and means are weighted. A metric that *merges* also streams and can be accumulated;
 `d2_tweedie` does so only with `power=0`. [Rules and accuracy](rules.md) hold for all.
+
+The names in R's yardstick hold for unweighted data; its weighted `brier_class` and `ccc` differ
+from ours. It takes a factor's first level as the event, where we take 1 or true.
 """
 
 

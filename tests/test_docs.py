@@ -71,6 +71,13 @@ def test_commands(capsys):
         assert "".join(capsys.readouterr()) == shown
 
 
-def test_the_reference_is_current():
-    generator = runpy.run_path(str(ROOT / "docs" / "reference.py"))
-    assert generator["PAGE"].read_text("utf-8") == generator["page"](), "run docs/reference.py"
+@pytest.mark.parametrize("script", ["reference.py", "api.py"])
+def test_the_generated_pages_are_current(script):
+    generator = runpy.run_path(str(ROOT / "docs" / script))
+    assert generator["PAGE"].read_text("utf-8") == generator["page"](), f"run docs/{script}"
+
+
+def test_every_public_name_is_in_a_reference():
+    text = "".join((ROOT / "docs" / page).read_text("utf-8") for page in ("reference.md", "api.md"))
+    headings = set(re.findall(r"^### (\w+)", text, re.MULTILINE))
+    assert set(rm.__all__) - headings == {"SUMMARY", "RegNamespace"}
