@@ -193,7 +193,7 @@ def test_the_advice_counts_the_lines_below_a_total(below):
     [
         ("g,y,p\nN,10,12\nN,25,24\nN,35,36\nS,40,43\nS,7,8\nS,47,51\n,82,87\n", "subtotals"),
         ("g,y,p\nN,10,12\nN,25,24\nN,35,36\nS,40,43\nS,7,8\nS,47,51\n", "subtotals"),
-        ("y,p\n" + "3,4\n5,7\n" * 20 + "160,220\n160,220\n", "subtotals"),
+        ("y,p\n" + "3,4\n5,7\n" * 20 + "160,220\n160,220\n", "sums up the rows above"),
         ("g,y,p\nAll,82,87\n" + ROWS[6:], "row 2 .* sum of the others"),
         ("y,p\n" + "3,4\n5,7\n" * 9 + "72,5.5\n", "sums up the rows above"),
         ("g,y,p\nN,35,36\nN,10,12\nN,25,24\nS,47,51\nS,40,43\nS,7,8\n", "subtotals"),
@@ -273,3 +273,19 @@ def test_files_may_spell_names_and_whole_keys_differently():
 def test_a_last_row_in_brackets_is_no_note(last):
     first = "€5,€7" if "€" in last else "$5,$7"
     assert rm.scan(save(f"y,p\n{first}\n{last}\n")).collect()["y"].to_list() == [5, -30]
+
+
+@pytest.mark.parametrize(("n_below", "message"), [(2, "delete it. Only if"), (5, "as in row 5")])
+def test_a_lone_subtotal(n_below, message):
+    above = "k,y,p\na,10.5,12\nb,21,19.5\nc,34,37\nDeel,65.5,68.5\n"
+    with pytest.raises(ValueError, match=message):
+        mae(save(above + "d,15,11\n" * n_below))
+
+
+def test_an_export_of_merged_keys():
+    path = save("g,y,p\nN,1,2\n,5,7\n,2,2\nS,4,3\n,9,8\n")
+    with pytest.raises(ValueError, match=r"as merged cells do.*text="):
+        mae(path, by="g")
+    assert [row[:2] for row in mae(rm.scan(path, text=["g"]), by="g")][-1] == (None, 3)
+    filled = rm.scan(path).with_columns(pl.col("g").forward_fill())
+    assert mae(filled, by="g") == [("N", 3, 0, 1.0), ("S", 2, 0, 1.0)]

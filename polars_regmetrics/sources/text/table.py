@@ -39,6 +39,8 @@ class TextTable:
         self._given = {self._places[name] for name in wanted.numbers}
         self._forms: dict[int, list[str]] = {}
         self._types = self._settle_types({self._places[name] for name in wanted.labels})
+        for name in wanted.labels:
+            self._check_not_merged(name)
         self._numbers = [place for place, dtype in self._types.items() if dtype.is_numeric()]
         # pandas writes the key 7 as 7.0 in any file that also has a missing key.
         texts = [place for place, dtype in self._types.items() if dtype == pl.String]
@@ -104,6 +106,18 @@ class TextTable:
         same = (pl.col(c).str.strip_chars(' \r\ufeff"').eq_missing(n) for c, n in header.items())
         is_numbered = all(name.isdigit() for name in header.values())  # a row could equal those
         return cells if is_numbered else cells.filter(~pl.all_horizontal(same))
+
+    def _check_not_merged(self, name: str) -> None:
+        """A spreadsheet exports a merged key in its first row, and leaves the others empty."""
+        cells = self._sample[str(self._places[name])].str.strip_chars().replace("", None)
+        keys, is_filled = cells.drop_nulls(), cells.is_not_null()
+        is_sparse = 1 < len(keys) == keys.n_unique() and 2 * len(keys) <= len(cells)
+        if is_sparse and is_filled[0] and not Wanted(either=self._options.text).found_in([name]):
+            raise ValueError(
+                f"each key in column {name!r} of {self._file} stands once, above empty cells, as"
+                " merged cells do; fill it down, or pass the workbook. To take the empty cells for"
+                f" null, use {self._options.spelt('text', name)}"
+            )
 
     def _settle_types(self, labels: set[int]) -> dict[int, pl.DataType]:
         types: dict[int, pl.DataType] = {}

@@ -31,13 +31,16 @@ class Totals:
         self._head = pl.DataFrame()
         self._tail: list[Row] = []
         self._largest: list[Row] = []
+        self._lone_subtotal: float | None = None
 
     def add(self, rows: pl.DataFrame) -> None:
         columns = [rows[name].cast(pl.Float64).fill_null(0) for name in self._columns]
         rows = pl.DataFrame([rows[ROW], *columns])
         if self._head.is_empty():
             self._head = rows
-            for found in map(_subtotals, (rows, rows.reverse())):
+            downwards, upwards = map(_subtotals, (rows, rows.reverse()))
+            self._lone_subtotal = next(iter(downwards), None)
+            for found in (downwards, upwards):
                 if len(found) > 1:
                     raise self._has_subtotals(f"as in rows {found[0]:,} and {found[1]:,}")
         self._sums = [t + float(c.sum()) for t, c in zip(self._sums, columns, strict=True)]
@@ -59,6 +62,16 @@ class Totals:
                 sums = [total / levels for total in others]
                 if self._is_sum(largest, sums, _ANYWHERE, None, at_end=False):
                     raise self._has_subtotals(f"and a grand total in row {largest[0]:,}")
+        if (number := self._lone_subtotal) is not None:
+            self._check_subtotal(number)
+
+    def _check_subtotal(self, number: float) -> None:
+        """No other subtotal speaks for it, so it must be exact, in columns that differ."""
+        row = self._head.row(by_predicate=pl.col(ROW) == number)
+        above = self._head.filter(pl.col(ROW) < number)
+        exact = {row[i + 1] for i in _matches(row, above.drop(ROW).sum().row(0), _ANYWHERE)}
+        if len(exact) > 1 and above.height >= _ROWS_FOR_TWO_COLUMNS:
+            raise self._has_subtotals(f"as in row {number:,}")
 
     def _check_last_rows(self) -> None:
         """A total may have a mean or a count below it, so the highest such row counts."""
@@ -84,10 +97,14 @@ class Totals:
                 is_summary = is_summary or self._is_mean(row, means, n_above)
             if is_summary:
                 shown = line.replace(STORED_POINT, ".")[:60]
-                refusal = self._refusal(
-                    f"row {row[0]:,} of {self._file}, {shown!r}, sums up the rows above",
-                    f"delete any subtotals, and leave it out with {self._text.footer_of(back)}",
+                footer = self._text.footer_of(back)
+                advice = (
+                    f"leave it out with {footer} and delete any subtotals above it"
+                    if back == 1
+                    else f"delete it. Only if the rows below it are no data either, use {footer}"
                 )
+                finding = f"row {row[0]:,} of {self._file}, {shown!r}, sums up the rows above"
+                refusal = self._refusal(finding, advice)
         if refusal:
             raise refusal
 
