@@ -119,7 +119,7 @@ def other_tables(size: str, frame: pl.DataFrame) -> None:
     )
     versus(
         size,
-        {"`error_histogram`": lambda: rm.error_histogram(frame, "y", "pred")},
+        {"`error_histogram`": lambda: rm.error_histogram(frame, "y", "pred", bins=50)},
         {"NumPy": lambda: np.histogram((frame["pred"] - frame["y"]).to_numpy(), 50)[0]},
         lambda ours, theirs: check_same(ours["count"], theirs),
     )

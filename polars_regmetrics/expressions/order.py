@@ -1,11 +1,15 @@
 """Weighted quantiles and ranks. Terms are null, and sort last, where a row does not count."""
 
+import functools
+import operator
 import sys
 
 import polars as pl
 
 # Shares such as 0.1 are not exact, so a running sum this near its target has reached it.
 _SLACK = 8 * sys.float_info.epsilon
+# For so few bins, finding each edge alone is quicker than a sort.
+_FEW_BINS = 12
 
 
 def quantile(term: pl.Expr, weight: pl.Expr | None, share: float) -> pl.Expr:
@@ -31,6 +35,10 @@ def quantile(term: pl.Expr, weight: pl.Expr | None, share: float) -> pl.Expr:
 
 def quantile_bin(term: pl.Expr, weight: pl.Expr | None, bins: int) -> pl.Expr:
     """Each row's bin from 0 to `bins` − 1. A bin ends at a quantile, with all the ties of that."""
+    if weight is None and 1 < bins <= _FEW_BINS:
+        shares = (step / bins * (1 - _SLACK) for step in range(1, bins))
+        passed = ((term > term.quantile(share, "equiprobable")).cast(pl.UInt8) for share in shares)
+        return functools.reduce(operator.add, passed)
     steps = pl.int_range(1, bins + 1)
     if weight is None:
         ends = (steps * term.count().cast(pl.Int64) - 1) // bins

@@ -118,14 +118,17 @@ def _checked_edges(edges: Iterable[float]) -> list[float]:
 
 def _span(rows: pl.LazyFrame, bins: int, *, without_tails: bool) -> pl.LazyFrame:
     finite = pl.when(_ERROR.is_finite()).then(_ERROR)
-    low, high = finite.min(), finite.max()
+    span = rows.select(low=finite.min(), high=finite.max())
     if without_tails:
-        first, last = finite.quantile(0.1), finite.quantile(0.9)
+        middle = rows.select(finite).select(_ERROR.quantile([0.1, 0.9]))
+        first, last = (_ERROR.list.get(end, null_on_oob=True) for end in (0, 1))
         body = pl.when(last > first).then(last - first)
-        is_squeezed = high - low > _MOST_BODIES * body
-        low = pl.when(is_squeezed).then(pl.max_horizontal(low, first - body)).otherwise(low)
-        high = pl.when(is_squeezed).then(pl.min_horizontal(high, last + body)).otherwise(high)
-    span = rows.select(low=low, high=high).fill_null(0.0)
+        if_squeezed = pl.when(_MOST_BODIES * body < _HIGH - _LOW)
+        span = span.join(middle, how="cross").select(
+            low=if_squeezed.then(pl.max_horizontal(_LOW, first - body)).otherwise(_LOW),
+            high=if_squeezed.then(pl.min_horizontal(_HIGH, last + body)).otherwise(_HIGH),
+        )
+    span = span.fill_null(0.0)
     padding = (_LOW == _HIGH) * pl.max_horizontal(0.5, _LOW.abs() * 1e-6)
     span = span.select(low=_LOW - padding, high=_HIGH + padding)
     return span.with_columns(width=(_HIGH - _LOW) / bins)
