@@ -12,6 +12,7 @@ from polars_regmetrics.engine.inputs import Inputs
 from polars_regmetrics.sources import Data
 
 _Y, _TIME, _ERROR = map(pl.col, ("y", "time", "error"))
+_MONTHLY_UNITS = {"mo", "q", "y"}
 _ROWS_WITH_A_SEASON = 100
 """A history of more rows than this is long enough to have a season in it."""
 
@@ -119,6 +120,8 @@ class History:
             earlier=_one_season_before(season).cast(self.time_type, strict=False)
         ).join(before, on, "left", nulls_equal=True, maintain_order="left")
         found = paired.with_columns(error=_Y - pl.col("before")).drop("earlier").collect()
+        if self.time_type.is_temporal() and not season.units.keys() <= _MONTHLY_UNITS:
+            _check_not_monthly(found["time"].unique().drop_nulls())
         if found.height > _ROWS_WITH_A_SEASON and not found["before"].count():
             raise ValueError("no two rows of a series lie one season apart; check season")
         return found.lazy()
@@ -135,9 +138,16 @@ def as_calendar(time: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     return time
 
 
+def _check_not_monthly(times: pl.Series) -> None:
+    """A season in days would pair some months and not others, as leap years fall."""
+    is_same_day = times.dt.day().n_unique() == 1 or (times.dt.month_end() == times).all()
+    if is_same_day and times.dt.truncate("1mo").n_unique() == len(times) > 2:
+        raise ValueError("the times are months apart, so give season in months, such as '12mo'")
+
+
 def _one_season_before(season: Duration) -> pl.Expr:
     earlier = season.before(_TIME)
-    if not season.units.keys() <= {"mo", "q", "y"}:
+    if not season.units.keys() <= _MONTHLY_UNITS:
         return earlier
     # A month before the 28th of February is the 31st of January, if all times end a month.
     are_month_ends = (_TIME.dt.month_end() == _TIME).all()

@@ -45,7 +45,7 @@ def leaderboard(
         .encode(x=alt.X("room:Q", title=f"mean {metric}"))
     )
     panel = alt.LayerChart(layer=[*layers, room], data=inline(rows), width=360, height=alt.Step(24))
-    title = view.title("Leaderboard")
+    title = view.title("Leaderboard, the best model first")
     if not view.keys:
         return panel.properties(title=title)
     panels = panel.facet(alt.Facet("segment:N", sort=order, title=None), columns=2, title=title)

@@ -76,6 +76,8 @@ def _verdicts(table: pl.DataFrame, keys: Sequence[str], segments: str) -> str:
         return f"None of {segments} could be tested."
     worse = [_name(list(own.values())) for own in found.filter("worse")["keys"]]
     where = f" ({', '.join(worse[:3] + ['others'] * (len(worse) > 3))})" if worse else ""
+    metrics = table.filter(verdict="worse")["metric"].unique(maintain_order=True)
+    where += f" by {' or '.join(metrics)}" if worse else ""
     untested = found["untested"].sum()
     return (
         f"Of {segments}, it is clearly better in"

@@ -105,7 +105,9 @@ def note_separation(
         )
 
 
-def note_dispersion(screening: Screening, design: Design, chosen: Models) -> None:
+def note_dispersion(
+    screening: Screening, design: Design, chosen: Models, *, is_weighted: bool
+) -> None:
     """Of Poisson models, whose deviance should be near their degrees of freedom."""
     degrees = (design.count[chosen.segments] - chosen.rank - 1).clip(1)
     ratio = chosen.deviance / degrees
@@ -114,6 +116,8 @@ def note_dispersion(screening: Screening, design: Design, chosen: Models) -> Non
         screening.notes[segment].append(
             f"the counts vary {times:.1f} times as much as Poisson's, so the search takes too many"
             " terms; divide the weights by that, which corrects the criterion"
+            + " (the exposure of a count belongs in offset, not in weight)"
+            * is_weighted
         )
 
 

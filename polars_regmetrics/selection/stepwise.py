@@ -81,7 +81,8 @@ def stepwise(
         "gaussian", "binomial" or "poisson". By default a Boolean or 0/1 actual is binomial, and any
         other Gaussian.
     offset
-        A term whose coefficient is 1, on the scale of the link: `pl.col("exposure").log()`.
+        A term whose coefficient is 1, on the scale of the link: `pl.col("exposure").log()`. It
+        needs a `family`.
     folds
         Their number, or a column that names each row's. The whole search is repeated without each,
         which adds out-of-fold scores and `stability`.
@@ -102,6 +103,11 @@ def stepwise(
     check_choice("missing", missing, ("drop", "level"))
     if family is not None:
         check_choice("family", family, get_args(FamilyName))
+    elif offset is not None:
+        raise ValueError(
+            "an offset is on the scale of a family's link, so name the family, such as 'poisson'"
+            " for counts with an exposure"
+        )
     if not isinstance(folds, str | pl.Expr | None):
         check_whole("folds", folds, 2, MAX_FOLDS)
         folds = int(folds)
@@ -128,8 +134,8 @@ def stepwise(
     results = Results(reader, design, scorer.criterion, inputs.key_names)
     coefficients = scorer.coefficients(chosen.segments, chosen.terms)
     note_separation(screening, design, roles.terms, chosen.segments, coefficients.is_wild)
-    if reader.family == "poisson":
-        note_dispersion(screening, design, chosen)
+    if reader.family == "poisson" and roles.terms:
+        note_dispersion(screening, design, chosen, is_weighted=weight is not None)
     scores, stability = pl.DataFrame(), None
     if folds is not None:
         problems, is_gaussian = of_folds.segments, reader.family == "gaussian"

@@ -227,3 +227,12 @@ def test_the_command_line_names_distributions(tmp_path, capsys):
         )
     assert main(["evaluate", str(path), "--actual", "y", "--predicted", "interval:a,b"]) == 2
     assert "like interval:LOWER,UPPER,level=0.8" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("season", ["365d", "12m", "52w"])
+def test_monthly_rows_need_a_season_in_months(season):
+    months = pl.datetime_range(pl.datetime(2018, 1, 1), pl.datetime(2022, 12, 1), "1mo")
+    train = pl.select(ds=months).with_columns(y=pl.int_range(pl.len()))
+    with pytest.raises(ValueError, match="'12mo'"):
+        rm.add_scales(train.tail(1), train, "y", time="ds", season=season)
+    assert rm.add_scales(train.tail(1), train, "y", time="ds", season="12mo")["mae_scale"][0] == 12

@@ -136,7 +136,7 @@ def rarely_wild():
 def test_the_answer_names_a_metric_that_contradicts_the_first():
     answer = repr(rm.report(rarely_wild(), "y", "new", baseline="old", by="g"))
     assert "clearly better, but it is clearly worse by rmse." in answer
-    assert "clearly better in none and clearly worse in 9 (0, 1, 2, others)." in answer
+    assert "clearly better in none and clearly worse in 9 (0, 1, 2, others) by rmse." in answer
 
 
 def test_segments_without_a_test_are_no_all_clear():

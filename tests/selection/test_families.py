@@ -310,3 +310,8 @@ def test_a_label_as_the_actual(tmp_path, capsys):
     assert main([*command, "--event", "bad"]) == 0
     right = rm.stepwise(frame, pl.col("y") == "bad").selected["aic"].item()
     assert json.loads(capsys.readouterr().out)[0]["aic"] == close_to(right)
+
+
+def test_an_offset_needs_a_family():
+    with pytest.raises(ValueError, match="name the family"):
+        rm.stepwise(rows("poisson"), "y", "a", offset="o")
