@@ -1,5 +1,6 @@
 """Finding weak segments, and the worst rows."""
 
+import importlib
 import math
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -201,3 +202,28 @@ def test_too_few_units_are_no_all_clear(role):
     frame = pl.select(x=pl.int_range(1000) % 41, y=0.0).with_columns(p="x", unit=pl.col("x") % 5)
     with pytest.raises(ValueError, match=f"{role} has too few values"):
         rm.weak_segments(frame, "y", "p", "x", **{role: "unit"})
+
+
+def test_a_large_segment_may_do_more_harm_than_a_worse_one():
+    rng = np.random.default_rng(0)
+    a, b = rng.integers(0, 4, 40_000), rng.integers(0, 60, 40_000)
+    error = 1 + (a == 1) + 5 * (b == 7) + rng.normal(0, 0.1, 40_000)
+    frame = pl.DataFrame({"a": a.astype(str), "b": b.astype(str), "y": 0.0, "p": error})
+    assert rm.weak_segments(frame, "y", "p")["rule"].to_list() == ["\"a\" = '1'", "\"b\" = '7'"]
+
+
+def test_a_slope_is_one_finding():
+    rng = np.random.default_rng(0)
+    x = rng.random(40_000)
+    frame = pl.DataFrame({"x": x, "y": 0.0, "p": 1 + 5 * x**3 + rng.normal(0, 0.1, len(x))})
+    assert rm.weak_segments(frame, "y", "p").height == 1
+
+
+def test_a_cluster_lies_in_one_half(monkeypatch):
+    module, seen = importlib.import_module("polars_regmetrics.finder.weak_segments"), []
+    halves = module.halves
+    monkeypatch.setattr(module, "halves", lambda *args: seen.extend(halves(*args)) or seen)
+    i = pl.int_range(2000)
+    frame = pl.select(x=i % 7, y=0.0, p=i % 11, shop=i % 50)
+    rm.weak_segments(frame, "y", "p", "x", cluster="shop")
+    assert sum(len(set(half.clusters)) for half in seen) == 50

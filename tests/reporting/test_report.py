@@ -142,3 +142,9 @@ def test_the_answer_names_a_metric_that_contradicts_the_first():
 def test_segments_without_a_test_are_no_all_clear():
     answer = repr(rm.report(rarely_wild(), "y", "new", baseline="old", by="g", cluster="g"))
     assert "None of the 9 segments by g could be tested." in answer
+
+
+@pytest.mark.parametrize(("metric", "best"), [("mae", "new"), ("rmse", "old"), ("r2", "old")])
+def test_the_story_is_that_of_the_best_model(metric, best):
+    answer = repr(rm.report(rarely_wild(), "y", ["old", "new"], metrics=metric))
+    assert f"the {metric} of {best}, the best of 2 models" in answer

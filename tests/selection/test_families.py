@@ -315,3 +315,9 @@ def test_a_label_as_the_actual(tmp_path, capsys):
 def test_an_offset_needs_a_family():
     with pytest.raises(ValueError, match="name the family"):
         rm.stepwise(rows("poisson"), "y", "a", offset="o")
+
+
+def test_a_share_above_one_spoils_its_segment():
+    frame = rows("binomial").with_columns(y=pl.col("y") * (1 + pl.col("g")))
+    selected = rm.stepwise(frame, "y", "a", by="g", family="binomial").selected
+    assert selected["note"].to_list() == [None, "'y' has a value that is NaN, or not from 0 to 1"]

@@ -289,3 +289,11 @@ def test_an_export_of_merged_keys():
     assert [row[:2] for row in mae(rm.scan(path, text=["g"]), by="g")][-1] == (None, 3)
     filled = rm.scan(path).with_columns(pl.col("g").forward_fill())
     assert mae(filled, by="g") == [("N", 3, 0, 1.0), ("S", 2, 0, 1.0)]
+
+
+def test_two_levels_of_subtotals_in_any_order():
+    parts = [(10, 12), (25, 24), (40, 43), (7, 8), (31, 29), (16, 19), (52, 50), (13, 11)]
+    subtotals = [(35, 36), (47, 51), (47, 48), (65, 61), (82, 87), (112, 109)]
+    rows = sorted([*parts, *subtotals, (194, 196)], key=lambda row: row[0] % 11)
+    with pytest.raises(ValueError, match="subtotals, and a grand total"):
+        mae(save("y,p\n" + "".join(f"{y},{p}\n" for y, p in rows)))
