@@ -97,12 +97,18 @@ class Metric(Generic[P]):
             return self.options.get("level")
         return 0.0 if self.direction == "zero" else None
 
+    @property
+    def best(self) -> float:
+        """The better end of its range, which may be infinite."""
+        least, greatest = self.range
+        return greatest if self.direction == "maximize" else least
+
     def loss(self, value: pl.Expr) -> pl.Expr:
         """A value of the metric, turned so that lower is better and, if possible, 0 is best."""
         if self.ideal is not None:
             return (value - self.ideal).abs()
         if self.direction == "maximize":
-            return self.range[1] - value if math.isfinite(self.range[1]) else -value
+            return self.best - value if math.isfinite(self.best) else -value
         return value
 
     @property

@@ -15,14 +15,14 @@ from polars_regmetrics.formula.metric import Metric
 from polars_regmetrics.inference.distributions import critical_t, special
 
 MIN_WINDOWS = 4
-FAMILIES = ("consecutive", "same weekdays", "sliding")
-"""Sliding windows lie between the consecutive ones, and only sharpen their variance."""
+RECENT, CONSECUTIVE, SAME_WEEKDAYS, SLIDING = "recent", "consecutive", "same weekdays", "sliding"
+"""The families of windows. Sliding ones lie between the consecutive, and sharpen their variance."""
 # Overlapping batch means have up to 1.5 times the degrees of freedom (Meketon and Schmeiser, 1984).
 _GAIN_BY_OVERLAP = 0.35
 # A wild window is so many median deviations from the median, and so many times its size.
 _WILD_DEVIATIONS, _WILD_FACTOR = 18, 3
 _ROUNDING = 1e-9
-_VALUE, _REFERENCE, _COUNT = map(pl.col, ("value", "reference_value", "count"))
+_VALUE, _REFERENCE, _COUNT, _FAMILY = map(pl.col, ("value", "reference_value", "count", "family"))
 
 
 class _Test(NamedTuple):
@@ -48,29 +48,28 @@ class _Test(NamedTuple):
 
 _TESTS = [
     _Test(family, is_log, is_pooled)
-    for family, is_pooled in zip((FAMILIES[0], *FAMILIES[:2]), (True, False, False), strict=True)
+    for family, is_pooled in ((CONSECUTIVE, True), (CONSECUTIVE, False), (SAME_WEEKDAYS, False))
     for is_log in (False, True)
 ]
+_PLAIN = _Test(CONSECUTIVE, is_log=False, is_pooled=False)
 
 
 def of_windows(windows: pl.LazyFrame, keys: Sequence[str], metric: Metric[...]) -> pl.LazyFrame:
     """Each segment's figures for the tests, from its windows' `value`, `count` and `family`."""
-    has_sides = metric.ideal is not None
-    loss = _VALUE - metric.ideal if has_sides else metric.loss(_VALUE)
-    is_valid = _VALUE.is_finite() & ~_is_wild(loss).over(*keys, pl.col("family") == FAMILIES[1])
-    windows = windows.filter(pl.col("family").is_in(FAMILIES), _VALUE.is_not_null())
+    has_sides, loss, has_log = metric.ideal is not None, signed_loss(metric), takes_log(metric)
+    is_valid = _VALUE.is_finite() & ~is_wild(loss).over(*keys, _FAMILY == SAME_WEEKDAYS)
+    is_earlier = _FAMILY.is_in([CONSECUTIVE, SAME_WEEKDAYS, SLIDING])
+    windows = windows.filter(is_earlier, _VALUE.is_not_null())
     windows = windows.with_columns(loss=pl.when(is_valid).then(loss), is_valid=is_valid)
-    # Losses near 0 would have logarithms far below the others.
-    windows = windows.with_columns(offset=pl.col("loss").mean().over(keys) / 4)
-    takes_log = not has_sides and math.isfinite(metric.range[metric.direction == "maximize"])
+    windows = windows.with_columns(offset=log_offset(pl.col("loss")).over(keys))
     figures = {"offset": pl.col("offset").first(), "has wild": ~pl.col("is_valid").all()}
     for test in _TESTS:
-        is_own = (pl.col("family") == test.family) & (takes_log or not test.is_log)
+        is_own = (test.family == _FAMILY) & (has_log or not test.is_log)
         values = pl.when(is_own).then(test.scaled(pl.col("loss")))
         n = values.count().cast(pl.Float64)
         every = values
-        if test.family == FAMILIES[0]:
-            is_sliding = (pl.col("family") == FAMILIES[2]) & (takes_log or not test.is_log)
+        if test.family == CONSECUTIVE:
+            is_sliding = (_FAMILY == SLIDING) & (has_log or not test.is_log)
             every = pl.when(is_own | is_sliding).then(test.scaled(pl.col("loss")))
         overlap = (every.count() / n - 1).clip(0, 1)
         figures |= {
@@ -83,7 +82,22 @@ def of_windows(windows: pl.LazyFrame, keys: Sequence[str], metric: Metric[...]) 
     return windows.group_by(keys).agg(**figures)
 
 
-def _is_wild(loss: pl.Expr) -> pl.Expr:
+def signed_loss(metric: Metric[...]) -> pl.Expr:
+    """For a metric that has an ideal value, the loss keeps the side on which it lies."""
+    return metric.loss(_VALUE) if metric.ideal is None else _VALUE - metric.ideal
+
+
+def takes_log(metric: Metric[...]) -> bool:
+    """Whether its losses are never below 0."""
+    return metric.ideal is None and math.isfinite(metric.best)
+
+
+def log_offset(loss: pl.Expr) -> pl.Expr:
+    """Without it, losses near 0 would have logarithms far below the others."""
+    return loss.mean() / 4
+
+
+def is_wild(loss: pl.Expr) -> pl.Expr:
     """A fill value or an earlier fault would widen the usual range until nothing stood out."""
     loss = pl.when(loss.is_finite()).then(loss)
     distance = (loss - loss.median()).abs()
@@ -92,7 +106,7 @@ def _is_wild(loss: pl.Expr) -> pl.Expr:
 
 
 def n_windows() -> pl.Expr:
-    return _TESTS[0].column("windows").fill_null(0).cast(pl.Int64)
+    return _PLAIN.column("windows").fill_null(0).cast(pl.Int64)
 
 
 def p_values(margin: float) -> Iterator[dict[str, pl.Expr]]:
@@ -112,7 +126,7 @@ def p_values(margin: float) -> Iterator[dict[str, pl.Expr]]:
         stage[f"{test} centre"] = pl.when(applies).then(centre)
         stage[f"{test} error"] = variance.sqrt()
     yield stage
-    yield {"is better": pl.col("loss") < _TESTS[2].column("centre")}
+    yield {"is better": pl.col("loss") < _PLAIN.column("centre")}
     side = pl.when("is better").then(-1.0).otherwise(1.0)
     loss = pl.col("loss") - side * margin * pl.col("size")
     found = []
@@ -127,9 +141,9 @@ def usual_losses() -> dict[str, pl.Expr]:
     """The range within which a loss gets no verdict. It reads `threshold`."""
     ends: dict[int, list[pl.Expr]] = {-1: [], 1: []}
     for test in _TESTS:
-        reach = critical_t(test.column("degrees"), pl.col("threshold")) * test.column("error")
+        half_width = critical_t(test.column("degrees"), pl.col("threshold")) * test.column("error")
         for side, found in ends.items():
-            found.append(test.unscaled(test.column("centre") + side * reach))
+            found.append(test.unscaled(test.column("centre") + side * half_width))
     is_tested = pl.when(pl.col("p_value").is_not_null())
     return {
         "least loss": is_tested.then(pl.min_horizontal(ends[-1])),

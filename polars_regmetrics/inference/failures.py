@@ -89,7 +89,7 @@ def of_comparison(rows: Sequence[Row], metrics: MetricSet, limit: float) -> list
 
 def _is_over_limit(metric: Metric[...], new: float | None, old: float | None, limit: float) -> bool:
     """A metric such as `bias` has no limit, since a good baseline's is near the best by chance."""
-    best = metric.range[metric.direction == "maximize"]
+    best = metric.best
     if new is None or old is None or metric.ideal is not None or not math.isfinite(best):
         return False
     return abs(new - best) > (1 + limit) * abs(old - best)

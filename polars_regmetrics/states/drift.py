@@ -1,6 +1,5 @@
 """Has a model become worse than it was?"""
 
-import datetime
 import math
 from typing import Any
 
@@ -8,22 +7,21 @@ import polars as pl
 
 from polars_regmetrics.checks import check_number
 from polars_regmetrics.engine import moments
-from polars_regmetrics.engine.durations import Duration, IntoDuration
+from polars_regmetrics.engine.durations import IntoDuration
 from polars_regmetrics.engine.frames import MODEL, join_on
 from polars_regmetrics.engine.inputs import IntoKeys
 from polars_regmetrics.formula.metric import Metric
-from polars_regmetrics.inference import change, verdicts
+from polars_regmetrics.inference import change, onset, verdicts
 from polars_regmetrics.inference.intervals import has_interval
 from polars_regmetrics.inference.obstacles import MIN_EVENTS
 from polars_regmetrics.states.reading import EVENTS, IntoStates
-from polars_regmetrics.states.timeline import N_PERIODS, Timeline, ending_at
+from polars_regmetrics.states.reference import REFERENCE, up_to, windows_of, without_partial
+from polars_regmetrics.states.timeline import Timeline
 
 _COLUMNS = (
     *("metric", "count", "n_missing", "reference_value", "value", "difference", "lower", "upper"),
     *("usual_lower", "usual_upper", "p_value", "q_value", "verdict", "note"),
 )
-_SLIDES = 3
-"""More sliding windows than this for each consecutive one would add little."""
 _VALUE, _REFERENCE, _COUNT, _FAMILY = map(pl.col, ("value", "reference_value", "count", "family"))
 
 
@@ -52,7 +50,8 @@ def drift(
         The length of the window, such as "7d". It ends at the state's last time.
     reference
         By default all earlier times. A duration takes only so much before the window, and a pair
-        gives the first and the last time of a fixed reference.
+        gives the first and the last time of a fixed reference. Unless it is fixed, it ends where a
+        fault that still lasts began.
     ci, margin
         As in `compare`.
 
@@ -67,7 +66,7 @@ def drift(
     │ ---             ┆ ---       ┆ ---         ┆ ---         ┆ ---     │
     │ f64             ┆ f64       ┆ f64         ┆ f64         ┆ str     │
     ╞═════════════════╪═══════════╪═════════════╪═════════════╪═════════╡
-    │ 9.026945        ┆ 10.814332 ┆ 2.738555    ┆ 15.913342   ┆ unclear │
+    │ 7.918847        ┆ 10.814332 ┆ 5.356352    ┆ 10.712959   ┆ worse   │
     └─────────────────┴───────────┴─────────────┴─────────────┴─────────┘
     """
     check_number("ci", ci, 0, 1, closed=False)
@@ -80,23 +79,20 @@ def drift(
     opened.check_output(_COLUMNS)
     if timeline.times.is_empty() or not opened.metrics:
         raise ValueError("the state has no rows with a time, or no metric but count")
-    windows = timeline.over(_windows(timeline, timeline.duration(recent, "recent"), reference))
-    # The oldest window is seldom whole, and would vary with the weekdays that it happens to hold.
-    periods, end = pl.col(N_PERIODS), pl.col("end")
-    is_partial = (end == end.min()) & (periods < periods.median())
-    windows = windows.remove(is_partial.over(*keys, "family"))
-    oldest = pl.when(change.FAMILIES[0] == _FAMILY).then(end).min().over(keys)
-    windows = windows.remove(change.FAMILIES[2] == _FAMILY, end < oldest)
-    # A metric is a sum if it doubles when every row does.
-    own = windows.select(*opened.statistics)
-    doubled = moments.paired(own, own, opened.statistics)
-
+    every = timeline.over(windows_of(timeline, timeline.duration(recent, "recent"), reference))
+    windows = without_partial(every, keys)
+    n_tests = windows.n_unique(keys) * len(opened.metrics)
     tables: list[pl.LazyFrame] = []
     for (name, metric), score in zip(opened.metrics.items(), opened.scores, strict=True):
         scored = windows.with_columns(value=score.value)
-        ratio = doubled.select(score.value).to_series() / scored["value"]
-        is_sum = ((ratio - 2).abs() < 1e-6).any()
-        table = _segments(scored.lazy(), keys, metric, is_sum=is_sum)
+        onsets = onset.onsets(scored, keys, metric, (1 - ci) / n_tests)
+        if isinstance(reference, tuple | list):  # a fixed reference stays as it was given
+            onsets = onsets.clear()
+        if onsets.height:
+            scored = without_partial(up_to(every, onsets, timeline), keys)
+            scored = scored.with_columns(value=score.value)
+        is_sum = _is_sum(scored, score.value, opened.statistics)
+        table = join_on(_segments(scored.lazy(), keys, metric, is_sum=is_sum), onsets.lazy(), keys)
         tables.append(table.with_columns(metric=pl.lit(name), place=len(tables)))
     table = pl.concat(tables).collect().lazy()
     for stage in (*change.p_values(margin), *verdicts.adjusted(pl.lit(True), 1 - ci)):
@@ -106,62 +102,20 @@ def drift(
     return table.select(*labels.columns(), *_COLUMNS).collect()
 
 
-def _windows(timeline: Timeline, length: Duration, reference: object) -> pl.DataFrame:
-    """The recent window, the reference as a whole, and the windows of each family within that."""
-    recent = ending_at(timeline.times[-1:], length)
-    end, start = recent["start"], ending_at(timeline.times[:1], length)["start"]
-    if isinstance(reference, tuple | list):
-        first, last = (_as_time(bound, timeline.times.dtype) for bound in reference)
-        if isinstance(last.dtype, pl.Datetime) and len(str(reference[1])) == len("2026-01-31"):
-            last = last.dt.offset_by("1d") - datetime.timedelta(
-                microseconds=1
-            )  # a date is a whole day
-        if last[0] > end[0]:
-            raise ValueError(f"the reference overlaps the recent window; it must end by {end[0]}")
-        if not timeline.times.is_between(first[0], last[0]).any():
-            raise ValueError(f"the state has no time from {first[0]} to {last[0]}, the reference")
-        earlier = timeline.times.filter(timeline.times < first)
-        start, end = earlier[-1:] if len(earlier) else start, last
-    elif reference is not None:
-        start = ending_at(end, timeline.duration(reference, "reference"))["start"]
-    ends = timeline.steps_back(length, end)
-    before = pl.select(
-        length.before(pl.lit(end).first(), pl.int_range(1, len(ends) + 1))
-    ).to_series()
-    families = {
-        "recent": recent,
-        "reference": pl.DataFrame({"end": end, "start": start}),
-        change.FAMILIES[0]: pl.DataFrame({"end": ends, "start": before}),
-    }
-    between = timeline.times.filter(~timeline.times.is_in(ends.implode()))
-    stride = max(len(between) // (_SLIDES * len(ends) or 1), 1)
-    families[change.FAMILIES[2]] = ending_at(between.gather_every(stride), length)
-    if length.days and length.days % 7:
-        weeks = Duration({"w": math.ceil(length.days / 7)})
-        families[change.FAMILIES[1]] = ending_at(timeline.steps_back(weeks), length)
-    windows = pl.concat(frame.with_columns(family=pl.lit(name)) for name, frame in families.items())
-    is_inside = (pl.col("end") <= end[0]) & (pl.col("end") > start[0])
-    inside = windows.filter(_FAMILY != "recent", is_inside)
-    return pl.concat(
-        [windows[:1], inside.with_columns(pl.col("start").clip(pl.lit(start).first()))]
-    )
-
-
-def _as_time(value: object, dtype: pl.DataType) -> pl.Series:
-    time = pl.Series([value])
-    if time.dtype == pl.String and dtype.is_temporal():
-        time = time.str.to_datetime()
-    if isinstance(dtype, pl.Datetime) and getattr(time.dtype, "time_zone", None) is None:
-        time = time.cast(pl.Datetime).dt.replace_time_zone(dtype.time_zone)
-    return time.cast(dtype)
+def _is_sum(windows: pl.DataFrame, value: pl.Expr, statistics: moments.Named) -> bool:
+    """Whether the metric doubles when every row does."""
+    recent = windows.filter(_FAMILY.is_in([change.RECENT, REFERENCE]))
+    own = recent.select(*statistics)
+    doubled = moments.paired(own, own, statistics).select(value).to_series()
+    return ((doubled / recent["value"] - 2).abs() < 1e-6).any()
 
 
 def _segments(
     windows: pl.LazyFrame, keys: list[str], metric: Metric[...], *, is_sum: bool
 ) -> pl.LazyFrame:
     """A row per segment, with all that its test needs."""
-    recent = windows.filter(_FAMILY == "recent").select(*keys, "count", "n_missing", "value")
-    whole = windows.filter(_FAMILY == "reference").select(
+    recent = windows.filter(_FAMILY == change.RECENT).select(*keys, "count", "n_missing", "value")
+    whole = windows.filter(_FAMILY == REFERENCE).select(
         *keys, reference_value=_VALUE, earlier=_COUNT, events=pl.min_horizontal(EVENTS)
     )
     table = windows.select(keys).unique()
@@ -218,8 +172,11 @@ def _ranges() -> dict[str, pl.Expr]:
         pl.when(has_sides).then(best + side * high).when(rises).then(top - other).otherwise(own)
         for side, own, other in ((-1, low, high), (1, high, low))
     ]
-    is_partly_invalid = pl.col("p_value").is_not_null() & pl.col("has wild")
-    invalid = "earlier windows that are wild or not finite were left out of the usual range"
+    lasting = pl.format(
+        "every window has been unusually bad after {}, so the reference ends there", "onset"
+    )
+    invalid = pl.lit("earlier windows that are wild or not finite were left out of the usual range")
+    remark = pl.coalesce(lasting, pl.when("has wild").then(invalid))
     return {
         "difference": pl.when(has_sides)
         .then(loss - pl.col("reference loss"))
@@ -228,5 +185,5 @@ def _ranges() -> dict[str, pl.Expr]:
         "upper": pl.when(has_sides).then(loss - low).otherwise(_VALUE - usual[0]),
         "usual_lower": usual[0].clip("least", "greatest"),
         "usual_upper": usual[1].clip("least", "greatest"),
-        "note": pl.when(is_partly_invalid).then(pl.lit(invalid)).otherwise("note"),
+        "note": pl.when(pl.col("p_value").is_not_null()).then(remark).otherwise("note"),
     }

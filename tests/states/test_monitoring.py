@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from datetime import date, datetime, timedelta
 
 import numpy as np
@@ -284,3 +285,34 @@ def test_a_nightly_job(tmp_path, monkeypatch, capsys):
     out, err = capsys.readouterr()
     assert [row["verdict"] for row in json.loads(out)] == ["worse", "unclear"]
     assert "pred in g=0: mae is worse" in err
+
+
+def with_fault(frame, first, last=999, metric="mae"):
+    y, pred = pl.col("y"), pl.col("pred")
+    is_hit = (pl.col("g") == 0) & pl.col("day").is_between(first, last)
+    faulty = pred - 3 if metric == "bias" else 2 * pred - y
+    return frame.with_columns(pred=pl.when(is_hit).then(faulty).otherwise(pred))
+
+
+@pytest.mark.parametrize("metric", ["mae", "r2", "bias"])
+@pytest.mark.parametrize("lasted", [7, 10, 14, 25, 60, 150])
+def test_a_lasting_fault_does_not_become_the_usual(lasted, metric):
+    frame = with_fault(daily(5, 84 + lasted), 84, metric=metric)
+    table = rm.drift(state_of(frame, metric), "date", recent="7d")
+    assert table["verdict"][0] == "worse"
+    assert table["note"][1:].is_null().all()
+    if lasted >= 14:
+        onset = date.fromisoformat(re.search(r"after (\S+),", table["note"][0])[1])
+        assert abs((onset - START).days - 83) <= 7
+        before = frame.filter(pl.col("date") <= onset, g=0)
+        right = before.select(getattr(rm, metric)("y", "pred")).item()
+        assert table["reference_value"][0] == close_to(right)
+
+
+def test_a_fault_that_is_over_or_before_the_reference_raises_no_alarm():
+    mended = rm.drift(state_of(with_fault(daily(1, 140), 84, 125)), "date", recent="7d")
+    lasting = state_of(with_fault(daily(1, 160), 84))
+    accepted = rm.drift(lasting, "date", recent="7d", reference="8w")
+    fixed = rm.drift(lasting, "date", recent="7d", reference=(START, START + timedelta(150)))
+    for table in (mended, accepted, fixed):
+        assert table["verdict", "note"].row(0) == ("unclear", None)
