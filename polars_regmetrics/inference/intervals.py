@@ -10,10 +10,10 @@ from polars_regmetrics.engine.plan import Subject
 from polars_regmetrics.engine.scoring import Scoring
 from polars_regmetrics.formula.metric import Metric
 from polars_regmetrics.formula.metric_set import MetricSet
-from polars_regmetrics.inference.distributions import critical_t
-from polars_regmetrics.inference.jackknife import Jackknife, has_replicates
+from polars_regmetrics.inference.jackknife import Jackknife, Spread, has_replicates
 from polars_regmetrics.inference.obstacles import MIN_EVENTS, event_counts
 from polars_regmetrics.inference.quantile_bounds import is_one_quantile, quantile_bounds
+from polars_regmetrics.inference.skewed_t import Estimate
 from polars_regmetrics.inference.units import Units
 
 _AT_END = 1e-14
@@ -21,6 +21,8 @@ _AT_END = 1e-14
 _NARROWEST = 1e-10
 # On a log or logit scale, it is also null if an end is over a thousand times the estimate.
 _WIDEST = math.log(1000)
+# Cochran's rule: Student's t needs at least 25 times as many units as their squared skewness.
+_MOST_SKEW = 0.2
 
 
 def has_interval(metric: Metric[...]) -> bool:
@@ -98,10 +100,20 @@ def _bounds(
         ends = quantile_bounds(units, jackknife.plan, subject, jackknife.keys)
         return jackknife.attach(ends, ["lower", "upper"])
     spread = jackknife.spread(metric, subject, jackknife.replicates(metric, subject))
-    half_width = jackknife.per_segment(critical_t(spread.degrees, units.alpha) * spread.error)
-    is_finite = half_width.is_finite() & value.is_finite()
+    steps = [jackknife.per_segment(step) for step in _steps(jackknife, spread)]
     return [
-        pl.when(is_finite).then(_moved(value, side * half_width, *metric.range)) for side in (-1, 1)
+        pl.when(step.is_finite() & value.is_finite()).then(_moved(value, step, *metric.range))
+        for step in steps
+    ]
+
+
+def _steps(jackknife: Jackknife, spread: Spread) -> list[pl.Expr]:
+    """From the value to each bound. A sample tends to lack the far units of its skewed side."""
+    plain, transformed = map(jackknife.critical_t, (spread.degrees, spread.n_units - 1.0))
+    ends = Estimate(pl.lit(0.0), spread.error, spread.skew).interval(plain, transformed)
+    return [
+        pl.when(side * spread.skew > _MOST_SKEW).then(end).otherwise(side * plain * spread.error)
+        for side, end in zip((-1, 1), ends, strict=True)
     ]
 
 

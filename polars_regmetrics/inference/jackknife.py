@@ -17,6 +17,7 @@ from polars_regmetrics.expressions.aggregates import Aggregates
 from polars_regmetrics.formula.metric import Metric
 from polars_regmetrics.formula.sample import Reduction
 from polars_regmetrics.inference import periods
+from polars_regmetrics.inference.distributions import critical_t
 from polars_regmetrics.inference.influence import InfluenceRows
 from polars_regmetrics.inference.units import Units
 
@@ -62,6 +63,7 @@ class Jackknife:
         self._summaries: defaultdict[Way, dict[str, pl.Expr]] = defaultdict(dict)
         """Other aggregations over clusters or periods."""
         self._errors: dict[str, pl.Expr] = {}
+        self._degrees: dict[str, pl.Expr] = {}
         self._derived: dict[str, pl.Expr] = {}
         self._attached: list[pl.LazyFrame] = []
         self._counts: set[str] = set()
@@ -117,6 +119,10 @@ class Jackknife:
         """Compute a column from statistics and spreads once, and refer to it."""
         return _add(self._derived, "derived", column)
 
+    def critical_t(self, degrees: pl.Expr) -> pl.Expr:
+        """Student's t for an interval, computed once for all metrics that share it."""
+        return pl.col(_named(self._degrees, "critical t", degrees))
+
     def attach(self, segments: pl.LazyFrame, columns: Sequence[str]) -> list[pl.Expr]:
         """Join columns of another frame with a row per segment, and refer to them."""
         names = {column: f"attached {len(self._attached)} {column}" for column in columns}
@@ -128,7 +134,8 @@ class Jackknife:
         frame = self.units.request.in_passes(self._passes)
         for more in self._attached:
             frame = join_on(frame, more, self.keys)
-        frame = frame.with_columns(**self._errors).with_columns(**self._derived)
+        criticals = {n: critical_t(d, self.units.alpha) for n, d in self._degrees.items()}
+        frame = frame.with_columns(**self._errors, **criticals).with_columns(**self._derived)
         return SegmentStatistics.of(self.plan, [], frame, self.keys, self.units.rows)
 
     def _passes(self, hold: Hold) -> pl.LazyFrame:
@@ -205,7 +212,7 @@ class Jackknife:
         if way == "periods":
             waves = [self._over_units(way, pl.cov(replicates, w, ddof=0)) for w in periods.WAVES]
             variance, degrees = periods.variance(waves, n), periods.n_waves(n)
-        skew = sign * skew.fill_nan(0.0) / n.sqrt()
+        skew = _add(self._errors, "skew", sign * skew.fill_nan(0.0) / n.sqrt())
         error = _add(self._errors, "error", (variance * factor).sqrt())
         return Spread(error, skew, degrees, n_units, pl.lit(way))
 

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import polars as pl
 import pytest
+import scipy.optimize
 import scipy.stats
 
 import polars_regmetrics as rm
@@ -30,12 +31,25 @@ def bounds(frame, metric, columns=("y", "pred"), **options):
     )
 
 
-def jackknife_half_width(frame, value, cluster):
+def jackknife_steps(frame, value, cluster):
+    """From the estimate down to the lower bound, and up to the upper one."""
     units = frame[cluster] if cluster else pl.int_range(frame.height, eager=True)
     left_out = np.array([value(frame.filter(units != unit)) for unit in units.unique()])
-    return scipy.stats.t.ppf(0.975, len(left_out) - 1) * math.sqrt(
-        (len(left_out) - 1) * left_out.var()
-    )
+    n = len(left_out)
+    return steps(math.sqrt((n - 1) * left_out.var()), -scipy.stats.skew(left_out), n)
+
+
+def steps(error, skewness, n):
+    critical, skew = scipy.stats.t.ppf(0.975, n - 1), abs(skewness) / math.sqrt(n)
+
+    def hall(t):
+        product = min(t * skew, 4.5)
+        return t * (1 - product / 3 + product**2 / 27) - skew / 6
+
+    long = scipy.optimize.brentq(lambda t: hall(t) - critical, 0, 100, xtol=1e-14)
+    long = long if n < 25 * skewness**2 else critical
+    down, up = (critical, long) if skewness > 0 else (long, critical)
+    return [-down * error, up * error]
 
 
 @each_weighting
@@ -45,15 +59,13 @@ def test_intervals_are_the_brute_force_jackknife_on_an_unbounded_scale(name, clu
     frame = clean(40).with_columns(pl.when(pl.col("day") != 3).then("pred"))
     counted = frame.drop_nulls()
     value = expected(name, counted, weight)
-    half_width = jackknife_half_width(counted, lambda rows: expected(name, rows, weight), cluster)
+    moves = jackknife_steps(counted, lambda rows: expected(name, rows, weight), cluster)
     if name == "pearson_r":
-        right = [
-            math.tanh(math.atanh(value) + side * half_width / (1 - value**2)) for side in (-1, 1)
-        ]
+        right = [math.tanh(math.atanh(value) + step / (1 - value**2)) for step in moves]
     elif name in ("rmse", "wape"):
-        right = [value * math.exp(side * half_width / value) for side in (-1, 1)]
+        right = [value * math.exp(step / value) for step in moves]
     else:
-        right = [1 - (1 - value) * math.exp(side * half_width / (1 - value)) for side in (1, -1)]
+        right = [1 - (1 - value) * math.exp(-step / (1 - value)) for step in moves]
     assert bounds(frame, name, weight=weight, cluster=cluster) == close_to(right, rel=1e-8)
 
 
@@ -89,11 +101,11 @@ def test_roc_auc_has_delongs_variance():
 @pytest.mark.parametrize("cluster", [None, "day"])
 def test_linearised_intervals_are_near_the_jackknifes(metric, cluster):
     frame = clean(200)
-    half_width = jackknife_half_width(
+    down, up = jackknife_steps(
         frame, lambda rows: rows.select(metric("y", "pred", weight="w")).item(), cluster
     )
     lower, upper = bounds(frame, metric, weight="w", cluster=cluster)
-    assert (upper - lower) / 2 == close_to(half_width, rel=0.1)
+    assert upper - lower == close_to(up - down, rel=0.15)
 
 
 @pytest.mark.parametrize("rows", [5, 6, 30, 101, 400])
@@ -165,3 +177,13 @@ def test_rare_events_support_no_interval(rows, events, is_bounded):
     for data in (frame, frame.select(y=~pl.col("y"), pred=1 - pl.col("pred"))):
         assert (None not in bounds(data, "bias")) == is_bounded
     assert None not in bounds(frame, "predicted_mean")
+
+
+def test_intervals_cover_rare_and_skewed_claims():
+    rng, (policies, books) = np.random.default_rng(0), (1000, 400)
+    claims = (rng.random(policies * books) < 0.05) * rng.lognormal(0, 1.5, policies * books)
+    mean = 0.05 * math.exp(1.5**2 / 2)
+    frame = pl.DataFrame({"book": np.arange(len(claims)) % books, "y": claims, "pred": mean})
+    table = rm.evaluate(frame, "y", "pred", by="book", metrics=["bias", "rmse"], ci=0.95)
+    for name, true in {"bias": 0, "rmse": math.sqrt(0.05 * math.exp(4.5) - mean**2)}.items():
+        assert ((table[f"{name}_lower"] < true) & (true < table[f"{name}_upper"])).mean() > 0.9
