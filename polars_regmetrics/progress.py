@@ -11,7 +11,7 @@ _SHOWING = threading.Lock()
 
 @contextlib.contextmanager
 def progress(activity: str) -> Iterator[None]:
-    """On a terminal, show for how long the work has been running once it takes a while."""
+    """On a terminal or in a notebook, show how long the work has run, once it takes a while."""
     done, start = threading.Event(), time.monotonic()
 
     def tick() -> None:
@@ -24,7 +24,7 @@ def progress(activity: str) -> Iterator[None]:
 
     ticker = threading.Thread(target=tick, daemon=True)
     is_outermost = _SHOWING.acquire(blocking=False)
-    if is_outermost and sys.stderr and sys.stderr.isatty():
+    if is_outermost and _is_watched():
         ticker.start()
     try:
         yield
@@ -34,3 +34,9 @@ def progress(activity: str) -> Iterator[None]:
             ticker.join()
         if is_outermost:
             _SHOWING.release()
+
+
+def _is_watched() -> bool:
+    """A notebook's stream is no terminal, but it rewrites a line as one does."""
+    is_notebook = type(sys.stderr).__module__.startswith("ipykernel")
+    return is_notebook or bool(sys.stderr and sys.stderr.isatty())
