@@ -13,6 +13,7 @@ from polars_regmetrics.sources import Data
 
 _Y, _TIME, _ERROR = map(pl.col, ("y", "time", "error"))
 _MONTHLY_UNITS = {"mo", "q", "y"}
+_SAMPLE_ROWS = 20_000
 _ROWS_WITH_A_SEASON = 100
 """A history of more rows than this is long enough to have a season in it."""
 
@@ -53,78 +54,84 @@ class History:
         return keys or {"key": pl.lit(0)}
 
     def scales(self) -> pl.DataFrame:
-        """Rows are mostly in order, so they are sorted only if the result shows otherwise."""
-        scales = {"mae_scale": _ERROR.abs().mean(), "rmse_scale": (_ERROR * _ERROR).mean().sqrt()}
-        scales["last time"] = _TIME.max()
-        if isinstance(self._season, int):
-            found = self._per_series(self._with_errors(self._rows), **scales)
-            if found["is ordered"].all():
+        """Each series' scales, `first time` and `last time`. Rows that are in order stream."""
+        columns = {"mae_scale": _ERROR.abs().mean(), "rmse_scale": (_ERROR * _ERROR).mean().sqrt()}
+        columns |= {"first time": _TIME.min(), "last time": _TIME.max()}
+        season, keys = self._season, self._keys
+        if isinstance(season, int):
+            for rows in (self._rows.head(_SAMPLE_ROWS), self._rows):
+                errors = _lagged_errors(rows, keys, season).with_columns(starts=_starts(keys))
+                found = errors.group_by(keys).agg(pl.col("starts").sum(), **columns).collect()
+                if (found["starts"] != 1).any():
+                    break
+            else:
                 return found
-        return self._with_errors(self._ordered()).group_by(self._keys).agg(**scales).collect()
+        labels, errors = self._errors()
+        return labels.join(errors.group_by("series").agg(**columns), "series").collect()
 
     def scales_up_to(self, cutoffs: pl.LazyFrame) -> pl.DataFrame:
         """The scales for these keys and times, from the rows up to each time."""
-        # An as-of join pairs no null keys, so each series gets a number.
-        numbers = cutoffs.select(self._keys).unique().with_row_index("series").collect().lazy()
-        errors = self._with_errors(self._ordered()).drop_nulls("error")
-        errors, cutoffs = (
-            rows.join(numbers, self._keys, nulls_equal=True, maintain_order="left")
-            for rows in (errors, cutoffs.drop_nulls("time").sort("time"))
+        labels, errors = self._errors()
+        cutoffs = cutoffs.drop_nulls("time").join(labels, self._keys, nulls_equal=True).sort("time")
+        running = (
+            errors.drop_nulls("error")
+            .select("series", "time", size=_ERROR.abs(), square=_ERROR * _ERROR, n=1.0)
+            .with_columns(pl.col("size", "square", "n").cum_sum().over("series"))
         )
-        running = errors.select("series", "time", size=_ERROR.abs(), square=_ERROR * _ERROR, n=1.0)
-        running = running.with_columns(pl.col("size", "square", "n").cum_sum().over("series"))
         found = cutoffs.join_asof(running, on="time", by="series", check_sortedness=False)
         size, square, n = map(pl.col, ("size", "square", "n"))
         return found.with_columns(mae_scale=size / n, rmse_scale=(square / n).sqrt()).collect()
 
-    def _ordered(self) -> pl.LazyFrame:
-        """Each series' rows together, and in order of time."""
-        if self._per_series(self._rows)["is ordered"].all():
-            return self._rows
-        rows = self._rows.sort(*self._keys, "time").collect()
+    def _errors(self) -> tuple[pl.LazyFrame, pl.LazyFrame]:
+        """The keys of each numbered `series`, and its errors in order of time."""
+        # Sorting each series alone is several times as quick as sorting by the keys.
+        own = pl.struct("time", "y").sort_by("time").alias("rows")
+        series = self._rows.group_by(self._keys).agg(own).collect().with_row_index("series")
+        rows = series.select("series", "rows").explode("rows").unnest("rows")
+        labels = series.drop("rows")
+        self._check_times(rows, labels)
+        if isinstance(self._season, int):
+            return labels.lazy(), _lagged_errors(rows.lazy(), ["series"], self._season)
+        return labels.lazy(), _seasonal_errors(rows, self._season).lazy()
+
+    def _check_times(self, rows: pl.DataFrame, labels: pl.DataFrame) -> None:
         if rows["time"].has_nulls():
             raise ValueError("train has a row without a time; drop it, or fill it in")
-        if len(twice := rows.filter(self._follows(1), _TIME.shift() == _TIME)):
-            *labels, _, time = twice.row(0)
-            series = "".join(
-                f"{n}={v} and " for n, v in zip(self._series.values(), labels, strict=False)
-            )
+        if len(twice := rows.filter(_follows(["series"], 1), _TIME.shift() == _TIME)):
+            keys = labels.row(twice["series"][0], named=True)
+            series = "".join(f"{name}={keys[key]} and " for key, name in self._series.items())
             raise ValueError(
-                f"train has several rows for {series}the time {time}; add what tells them apart"
-                " to series, or keep one of them"
+                f"train has several rows for {series}the time {twice['time'][0]}; add what tells"
+                " them apart to series, or keep one of them"
             )
-        return rows.lazy()
 
-    def _per_series(self, rows: pl.LazyFrame, **columns: pl.Expr) -> pl.DataFrame:
-        """In order, just one row of a series comes after no earlier row of it."""
-        is_next = (self._follows(1) & (_TIME.shift() < _TIME)).fill_null(False)
-        rows = rows.with_columns(starts=(~is_next).cast(pl.Int8) + _TIME.is_null())
-        is_ordered = (pl.col("starts").sum() == 1).alias("is ordered")
-        return rows.group_by(self._keys).agg(is_ordered, **columns).collect()
 
-    def _follows(self, n_rows: int) -> pl.Expr:
-        """Whether the row so far above is of the same series."""
-        return pl.all_horizontal(
-            pl.col(key).eq_missing(pl.col(key).shift(n_rows)) for key in self._keys
-        )
+def _follows(keys: Sequence[str], n_rows: int) -> pl.Expr:
+    """Whether the row so far above is of the same series."""
+    return pl.all_horizontal(pl.col(key).eq_missing(pl.col(key).shift(n_rows)) for key in keys)
 
-    def _with_errors(self, rows: pl.LazyFrame) -> pl.LazyFrame:
-        season = self._season
-        if isinstance(season, int):
-            return rows.with_columns(
-                error=pl.when(self._follows(season)).then(_Y - _Y.shift(season))
-            )
-        on = [*self._keys, "earlier"]
-        before = rows.select(*self._keys, earlier="time", before="y")
-        paired = rows.with_columns(
-            earlier=_one_season_before(season).cast(self.time_type, strict=False)
-        ).join(before, on, "left", nulls_equal=True, maintain_order="left")
-        found = paired.with_columns(error=_Y - pl.col("before")).drop("earlier").collect()
-        if self.time_type.is_temporal() and not season.units.keys() <= _MONTHLY_UNITS:
-            _check_not_monthly(found["time"].unique().drop_nulls())
-        if found.height > _ROWS_WITH_A_SEASON and not found["before"].count():
-            raise ValueError("no two rows of a series lie one season apart; check season")
-        return found.lazy()
+
+def _starts(keys: Sequence[str]) -> pl.Expr:
+    """It adds up to 1 in a series whose rows are together and in order, and else to more."""
+    is_next = (_follows(keys, 1) & (_TIME.shift() < _TIME)).fill_null(False)
+    return (~is_next).cast(pl.Int8) + _TIME.is_null()
+
+
+def _lagged_errors(rows: pl.LazyFrame, keys: Sequence[str], season: int) -> pl.LazyFrame:
+    return rows.with_columns(error=pl.when(_follows(keys, season)).then(_Y - _Y.shift(season)))
+
+
+def _seasonal_errors(rows: pl.DataFrame, season: Duration) -> pl.DataFrame:
+    dtype = rows["time"].dtype
+    if dtype.is_temporal() and not season.units.keys() <= _MONTHLY_UNITS:
+        _check_not_monthly(rows["time"].unique())
+    before = rows.select("series", earlier="time", before="y")
+    paired = rows.with_columns(earlier=_one_season_before(season).cast(dtype, strict=False)).join(
+        before, ["series", "earlier"], "left", maintain_order="left"
+    )
+    if paired.height > _ROWS_WITH_A_SEASON and not paired["before"].count():
+        raise ValueError("no two rows of a series lie one season apart; check season")
+    return paired.with_columns(error=_Y - pl.col("before"))
 
 
 def as_calendar(time: pl.Expr, dtype: pl.DataType) -> pl.Expr:

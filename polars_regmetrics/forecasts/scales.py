@@ -70,13 +70,10 @@ def add_scales(
     asked = frame.select(pl.col(name).alias(key) for key, name in private.items())
 
     def scales() -> pl.DataFrame:
-        found = history.scales() if cutoff is None else history.scales_up_to(asked.unique())
-        if cutoff is None and frame.collect_schema().get("cutoff") in (
-            pl.Date,
-            pl.Datetime,
-            pl.Int64,
-        ):
-            _check_no_leak(frame, found.rename(private), [*private.values()], history.time_type)
+        if cutoff is not None:
+            return history.scales_up_to(asked.unique()).select(*on, *_SCALES)
+        found = history.scales()
+        _check_no_leak(frame, found.rename(private), [*private.values()], time)
         return found.select(*on, *_SCALES)
 
     schema = {**asked.collect_schema(), **dict.fromkeys(_SCALES, pl.Float64())}
@@ -85,21 +82,36 @@ def add_scales(
     return joined.drop(private.values())
 
 
-def _check_no_leak(
-    frame: pl.LazyFrame, scales: pl.DataFrame, keys: list[str], time_type: pl.DataType
-) -> None:
-    """A backtest has a column `cutoff`, which is easy to forget."""
-    cutoffs = frame.group_by(keys).agg(pl.col("cutoff").min().cast(time_type, strict=False))
-    if (
-        cutoffs.join(scales.lazy(), keys)
-        .select((pl.col("last time") > pl.col("cutoff")).any())
-        .collect()
-        .item()
-    ):
-        raise ValueError(
-            "train has rows after the data's cutoff, which no forecast could know; pass"
-            " cutoff='cutoff', or drop that column to use all of train"
-        )
+def _check_no_leak(frame: pl.LazyFrame, scales: pl.DataFrame, keys: list[str], time: str) -> None:
+    """It is easy to forget a backtest's column `cutoff`, or to pass all of a series as `train`."""
+    first, last, earliest = map(pl.col, ("first time", "last time", "earliest"))
+    schema, dtype = frame.collect_schema(), scales["last time"].dtype
+    checks = {
+        "cutoff": (
+            last > earliest,
+            "pass cutoff='cutoff', or drop that column to use all of train",
+        ),
+        # Rows that begin where the history does are fitted values, and no forecasts.
+        time: (
+            earliest.is_between(first, last, closed="right"),
+            "end train before they begin, or name a cutoff",
+        ),
+    }
+    for name, (is_leak, advice) in checks.items():
+        if name not in schema:
+            continue
+        times = as_calendar(column_named(name), schema[name])
+        if _kind(*frame.select(times).collect_schema().dtypes()) != _kind(dtype):
+            continue
+        starts = frame.group_by(keys).agg(earliest=times.min().cast(dtype, strict=False))
+        found = starts.join(scales.lazy(), keys, nulls_equal=True).select(is_leak.any())
+        if found.collect().item():
+            raise ValueError(f"train has rows that the forecasts could not know; {advice}")
+
+
+def _kind(dtype: pl.DataType) -> tuple[bool, ...]:
+    """Times of one kind can be compared."""
+    return dtype.is_numeric(), dtype.is_temporal(), getattr(dtype, "time_zone", None) is None
 
 
 def _cutoff(cutoff: str | pl.Expr, frame: pl.LazyFrame, time_type: pl.DataType) -> pl.Expr:
@@ -110,10 +122,6 @@ def _cutoff(cutoff: str | pl.Expr, frame: pl.LazyFrame, time_type: pl.DataType) 
     column = column_named(cutoff) if isinstance(cutoff, str) else cutoff
     column = as_calendar(column, *frame.select(column).collect_schema().dtypes())
     (dtype,) = frame.select(column).collect_schema().dtypes()
-    kinds = {
-        (own.is_numeric(), own.is_temporal(), getattr(own, "time_zone", None) is None)
-        for own in (dtype, time_type)
-    }
-    if len(kinds) > 1:
+    if _kind(dtype) != _kind(time_type):
         raise TypeError(f"the cutoff is {dtype}, but the times of train are {time_type}; cast one")
     return column.cast(time_type)

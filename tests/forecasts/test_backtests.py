@@ -72,7 +72,7 @@ def test_agreement_with_utilsforecast(metric, factor, theirs):
 @pytest.mark.parametrize("cutoff", [None, "cutoff"])
 @pytest.mark.parametrize("season", [7, "1w", timedelta(7)])
 def test_the_order_and_the_types_of_the_training_rows_do_not_matter(season, cutoff):
-    data = BACKTEST if cutoff else BACKTEST.drop("cutoff")
+    data = BACKTEST if cutoff else BACKTEST.drop("cutoff", "ds")
     right = rm.add_scales(data, HISTORY, "y", **SERIES, season=7, cutoff=cutoff)
     assert_same(right.drop("mae_scale", "rmse_scale"), data)
     for train in (
@@ -130,7 +130,7 @@ def test_series_without_a_scale():
         (pl.concat([HISTORY, HISTORY[:1]]), {}, "several rows for unique_id=s00 and the time 2026"),
         (HISTORY.with_columns(pl.col("ds").shift()), {}, "without a time"),
         (HISTORY, {"season": "-1w"}, "duration like '1w'"),
-        (HISTORY, {}, "rows after the data's cutoff"),
+        (HISTORY, {}, "could not know; pass cutoff='cutoff'"),
         (HISTORY, {"season": "12m"}, "whole days"),
         (HISTORY, {"season": "1y"}, "one season apart"),
         (HISTORY, {"season": 0}, "season must be"),
@@ -234,5 +234,22 @@ def test_monthly_rows_need_a_season_in_months(season):
     months = pl.datetime_range(pl.datetime(2018, 1, 1), pl.datetime(2022, 12, 1), "1mo")
     train = pl.select(ds=months).with_columns(y=pl.int_range(pl.len()))
     with pytest.raises(ValueError, match="'12mo'"):
-        rm.add_scales(train.tail(1), train, "y", time="ds", season=season)
-    assert rm.add_scales(train.tail(1), train, "y", time="ds", season="12mo")["mae_scale"][0] == 12
+        rm.add_scales(train[-1:], train[:-1], "y", time="ds", season=season)
+    assert rm.add_scales(train[-1:], train[:-1], "y", time="ds", season="12mo")["mae_scale"][0] == 12
+
+
+def test_the_forecast_period_may_not_be_in_the_history():
+    whole = pl.DataFrame({"ds": range(8), "y": [1, 2, 4, 5, 7, 8, 50, 90]})
+    options = {"actual": "y", "time": "ds"}
+    with pytest.raises(ValueError, match="end train before they begin"):
+        rm.add_scales(whole[6:], whole[:7], **options)
+    assert rm.add_scales(whole[6:], whole[:6], **options)["mae_scale"][0] == 1.4
+    assert rm.add_scales(whole[6:], whole, cutoff=pl.lit(5), **options)["mae_scale"][0] == 1.4
+    assert rm.add_scales(whole[:6], whole[:6], **options)["mae_scale"][0] == 1.4
+
+
+def test_rows_out_of_order_may_come_late():
+    train = pl.select(ds=pl.int_range(30_000)).with_columns(y=pl.col("ds") ** 2)
+    late = pl.concat([train[:25_000], train[25_000:].reverse()])
+    scaled = rm.add_scales(pl.DataFrame({"y": [1]}), late, "y", time="ds")
+    assert scaled["mae_scale"].item() == 29_999
