@@ -297,3 +297,14 @@ def test_two_levels_of_subtotals_in_any_order():
     rows = sorted([*parts, *subtotals, (194, 196)], key=lambda row: row[0] % 11)
     with pytest.raises(ValueError, match="subtotals, and a grand total"):
         mae(save("y,p\n" + "".join(f"{y},{p}\n" for y, p in rows)))
+
+
+@pytest.mark.parametrize(
+    "summary", ["B Total,,71,74", "Total: B,,71,74", "B,Subtotal,71,74", "B,Average,35.5,37"]
+)
+def test_a_labelled_summary_of_a_later_group(summary):
+    rows = ["g,item,y,p", "A,1,12,15", "A,2,23,21", "A,3,17,11", "B,1,41,47", "B,2,30,27"]
+    text = "\n".join([*rows, summary, "C,1,5,9", "C,2,8,3", "C,3,9,7", "C,4,2,6", ""])
+    with pytest.raises(ValueError, match="has subtotals, as in row 7"):
+        mae(save(text))
+    assert mae(save(text.replace(",71,74", ",81,74").replace(",37", ",39")))[0][0] == 10

@@ -1,7 +1,7 @@
 """Rows that sum up other rows, known by their arithmetic."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TypeAlias, cast
 
 import polars as pl
@@ -18,7 +18,10 @@ _WITH_A_LABEL, _AT_AN_END, _ANYWHERE = 0.02, 0.002, 0.0001
 _LEAST_WHOLE_TOTAL = 20
 _ROWS_FOR_TWO_COLUMNS, _ROWS_FOR_ONE_COLUMN = 3, 8
 _LAST_ROWS = 3
-_LABEL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|average|mean)\W*", re.IGNORECASE)
+_WORDS = "totals?|sum|summe|gesamt|average|mean"
+_LABEL = re.compile(rf"(grand |sub)?({_WORDS})\W*", re.IGNORECASE)
+_GROUP_LABEL = re.compile(rf"(?i)(?P<of>.*?)\W*\b(sub-?)?({_WORDS})\b\W*(?P<for>.*)")
+_MOST_LABELLED, _MOST_IN_A_MEAN = 50, 100
 
 
 class Totals:
@@ -64,6 +67,35 @@ class Totals:
                     raise self._has_subtotals(f"and a grand total in row {largest[0]:,}")
         if (number := self._lone_subtotal) is not None:
             self._check_subtotal(number)
+        for number in self._labelled_rows():
+            self._check_labelled(number)
+
+    def _labelled_rows(self) -> Iterator[int]:
+        """The rows of the first block that are called a total, alone or of the key just above."""
+        lines = next(self._text.blocks()).decode(errors="replace").split("\n")
+        separator, first = self._text.layout.separator, self._text.layout.lines_above + 1
+        has_word = pl.Series(lines).str.contains(f"(?i){_WORDS}")
+        for place in has_word.arg_true()[:_MOST_LABELLED]:
+            above = "".join(lines[max(place - 2, 0) : place])
+            cells = (cell.strip(' \r"') for cell in lines[place].split(separator))
+            labels = filter(None, map(_GROUP_LABEL.fullmatch, cells))
+            if any(
+                label[0] not in above and label["of"] + label["for"] in above for label in labels
+            ):
+                yield first + place
+
+    def _check_labelled(self, number: int) -> None:
+        """It must be the sum or the mean of the two or more rows just above it."""
+        above = self._head.filter(pl.col(ROW) < number).reverse()
+        for row in self._head.filter(pl.col(ROW) == number).rows():
+            n_rows, needed = pl.int_range(1, pl.len() + 1), min(2, len(self._columns))
+            for divisor, most_rows in ((pl.lit(1), above.height), (n_rows, _MOST_IN_A_MEAN)):
+                fits = pl.sum_horizontal(
+                    (pl.col(name).cum_sum() / divisor - value).abs() < _AT_AN_END * abs(value)
+                    for name, value in zip(self._columns, row[1:], strict=True)
+                )
+                if above.head(most_rows).select(((fits >= needed) & (n_rows > 1)).any()).item():
+                    raise self._has_subtotals(f"as in row {number:,}")
 
     def _check_subtotal(self, number: float) -> None:
         """No other subtotal speaks for it, so it must be exact, in columns that differ."""
