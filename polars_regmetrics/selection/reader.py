@@ -60,8 +60,10 @@ class Reader:
 
     Attributes
     ----------
+    is_binary
+        Whether every actual so far has been 0 or 1.
     family
-        Unless it was given, "binomial" for as long as every actual has been 0 or 1.
+        Unless it was given, "binomial" for as long as the actual is binary.
     batches
         The rows, if the family needs them again.
     indicators
@@ -81,6 +83,7 @@ class Reader:
     ) -> None:
         schema, self.roles, self._given_family = rows.collect_schema(), roles, family
         self.family: FamilyName = family or "binomial"
+        self.is_binary = True
         self.numbers = [*(term for term in roles.terms if not term.is_category), roles.actual]
         self.categories = [term for term in roles.terms if term.is_category]
         self.checked = [*self.numbers, *filter(None, [roles.offset, roles.weight])]
@@ -133,8 +136,8 @@ class Reader:
         self._add_indicators(codes)
 
         actual = rows[self.roles.actual.column].to_numpy()
-        is_amount = np.isfinite(actual) & (actual != 0) & (actual != 1)
-        if self._given_family is None and is_amount.any():
+        self.is_binary &= not (np.isfinite(actual) & (actual != 0) & (actual != 1)).any()
+        if self._given_family is None and not self.is_binary:
             self.family, self.batches = "gaussian", Store()
         values = [self._valid(rows, segment, position) for position in range(len(self.checked))]
         weight = values.pop() if self.roles.weight else np.ones(rows.height)

@@ -17,6 +17,7 @@ from polars_regmetrics.selection.terms import Term
 # With fewer rows per coefficient than this, a criterion takes too many terms.
 _ROWS_PER_COEFFICIENT = {"aic": 5, "adj_r2": 5, "bic": 2}
 _MOST_DISPERSION = 2
+_HEAVIEST_MEAN = 2
 _MOST_NAMED = 3
 
 
@@ -119,6 +120,17 @@ def note_dispersion(
             + " (the exposure of a count belongs in offset, not in weight)"
             * is_weighted
         )
+
+
+def note_heavy_weights(screening: Screening, design: Design, segments: Integers) -> None:
+    """Of logistic models, in which a weight is a number of rows. A survey's weights are not."""
+    means = design.total_weight[segments] / design.count[segments]
+    for segment, mean in zip(segments, means, strict=True):
+        if mean > _HEAVIEST_MEAN:
+            screening.notes[segment].append(
+                f"each row counts as {mean:,.0f} observations on average; unless the weights are"
+                " numbers of trials, divide them by their mean, or the search takes too many terms"
+            )
 
 
 def _is_invalid(reader: Reader, design: Design) -> Mask:

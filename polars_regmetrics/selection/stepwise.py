@@ -28,6 +28,7 @@ from polars_regmetrics.selection.scorer import Scorer
 from polars_regmetrics.selection.screening import (
     Screening,
     note_dispersion,
+    note_heavy_weights,
     note_separation,
     screen,
     searchable,
@@ -136,6 +137,8 @@ def stepwise(
     note_separation(screening, design, roles.terms, chosen.segments, coefficients.is_wild)
     if reader.family == "poisson" and roles.terms:
         note_dispersion(screening, design, chosen, is_weighted=weight is not None)
+    if reader.family == "binomial" and reader.is_binary:
+        note_heavy_weights(screening, design, chosen.segments)
     scores, stability = pl.DataFrame(), None
     if folds is not None:
         problems, is_gaussian = of_folds.segments, reader.family == "gaussian"

@@ -321,3 +321,15 @@ def test_a_share_above_one_spoils_its_segment():
     frame = rows("binomial").with_columns(y=pl.col("y") * (1 + pl.col("g")))
     selected = rm.stepwise(frame, "y", "a", by="g", family="binomial").selected
     assert selected["note"].to_list() == [None, "'y' has a value that is NaN, or not from 0 to 1"]
+
+
+def test_a_surveys_weights_get_a_note_whose_advice_works():
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame(rng.normal(size=(500, 8))).with_columns(
+        y=rng.random(500) < 0.4, w=rng.uniform(900, 1100, 500)
+    )
+    heavy = rm.stepwise(frame, "y", weight="w").selected
+    assert "divide them by their mean" in heavy["note"].item()
+    scaled = rm.stepwise(frame, "y", weight=pl.col("w") / pl.col("w").mean()).selected
+    assert scaled["note"].item() is None
+    assert scaled["n_features"].item() < heavy["n_features"].item() - 3
