@@ -94,6 +94,16 @@ def too_low(claims: str, rows: int, count: int, factor: float, verdict: str) -> 
     return max(shares) if verdict == "better" else min(shares)
 
 
+def too_low_alone(rows: int, runs: int) -> float:
+    """`too_low` by the default metrics, for lognormal claims in a table of one segment."""
+    rng, found = np.random.default_rng(rows), []
+    for _ in range(runs):
+        true = rng.uniform(0.03, 0.07, (1, rows))
+        y = true * rng.lognormal(-(1.5**2) / 2, 1.5, true.shape)
+        found.append("better" in compared(segments(y=y, old=true, new=true * 0.7))["verdict"])
+    return np.mean(found)
+
+
 def relative_power(rows: int, count: int, time: str | None = None) -> float:
     """Our power over the paired t-test's, where that is about 80%."""
     frame = two_models("normal", (count, rows), 0, worse_by=3.45 / rows**0.5)
@@ -129,6 +139,7 @@ def main() -> None:
                 f"{claims}, × {factor}",
                 *(too_low(claims, n, 10_000, factor, "better") for n in sizes),
             )
+    row("the same in a table of one segment", *(too_low_alone(n, 1000) for n in sizes))
     print("\n| case | share |\n|---|--:|")
     for rows, time in ((100, None), (1000, None), (90, "t")):
         unit = "periods" if time else "rows"

@@ -11,6 +11,8 @@ from polars_regmetrics.engine.plan import Plan
 from polars_regmetrics.formula.metric_set import UNLIKE_GRIDS
 
 MIN_EVENTS = 10
+# In standard errors. With normal errors, `mae` hardly notices a smaller bias.
+_CLEARLY_TOO_HIGH = 5
 FAVOURS_LOW = "mae favours too low a model where the actual is skewed or mostly 0; see rmse"
 
 _NEW, _OLD, _COUNT, _NAME = map(pl.col, ("value", "baseline_value", "count", "metric name"))
@@ -74,17 +76,30 @@ def _favours_too_low() -> pl.Expr:
     """Whether the default `mae` would reward a model for predicting the median of a skewed actual.
 
     It would where most actuals are 0, and where the winner's total in all segments is a tenth too
-    low while the loser's is nearer.
+    low while the loser's is nearer. A small sample often lacks its large values. So it would also
+    where the winner is little else than a tenth lower, and the loser is not clearly too high.
     """
-    new, old, actual = (
-        pl.when(pl.col("difference").is_finite()).then(f"{whose} size").sum().over(MODEL, LEVEL)
-        for whose in ("model", "baseline", "actual")
-    )
-    winner = pl.when("is better").then(new).otherwise(old)
-    is_too_low = (winner < 0.9 * actual) & ((new + old - winner - actual).abs() < actual - winner)
-    is_too_low &= pl.col("negatives").sum().over(MODEL, LEVEL) == 0
+
+    def total(column: str) -> pl.Expr:
+        return pl.when(pl.col("difference").is_finite()).then(column).sum().over(MODEL, LEVEL)
+
+    def of_loser(figure: str) -> pl.Expr:
+        return (
+            pl.when("is better")
+            .then(total(f"baseline {figure}"))
+            .otherwise(total(f"model {figure}"))
+        )
+
+    actual, loser, weight = total("actual size"), of_loser("size"), total("weight")
+    winner = total("model size") + total("baseline size") - loser
+    is_too_low = (winner < 0.9 * actual) & ((loser - actual).abs() < actual - winner)
+    is_shifted = (winner < 0.9 * loser) & (total("distance") < 1.5 * (loser - winner))
+    bias = (loser - actual) / weight
+    variance = (of_loser("squares") / weight - bias**2).clip(0) / total("count")
+    may_be_too_low = is_shifted & (bias < _CLEARLY_TOO_HIGH * variance.sqrt())
     is_mostly_zero = 2 * pl.col("not 0") < _COUNT
-    return pl.col("is default mae") & ~pl.col("is tied") & (is_mostly_zero | is_too_low)
+    is_suspect = is_mostly_zero | ((is_too_low | may_be_too_low) & (total("negatives") == 0))
+    return pl.col("is default mae") & ~pl.col("is tied") & is_suspect
 
 
 def _cause_of_nan() -> pl.Expr:

@@ -71,6 +71,8 @@ def _rows_of(plan: Plan, pair: Pair) -> dict[str, pl.Expr]:
     rows = plan.rows(pair.new.required)
     actual, new, old = map(pl.col, (*pair.new.inputs[:2], pair.old.inputs[1]))
 
+    is_mae, nothing = pair.is_default_mae, pl.lit(0.0, pl.Float64)
+
     def count(mask: pl.Expr) -> pl.Expr:
         return pl.col(plan.count(mask))
 
@@ -83,9 +85,10 @@ def _rows_of(plan: Plan, pair: Pair) -> dict[str, pl.Expr]:
         "baseline_missing": count(~plan.rows(pair.predicted[1]).complete),
         "is fair": pl.lit(pair.is_fair),
         "is default mae": pl.lit(pair.is_default_mae),
-        "negatives": count(rows.counts & (actual < 0))
-        if pair.is_default_mae
-        else pl.lit(0, pl.Int64),
+        "negatives": count(rows.counts & (actual < 0)) if is_mae else pl.lit(0, pl.Int64),
+        "distance": size(new - old) if is_mae else nothing,
+        "model squares": size((new - actual) ** 2) if is_mae else nothing,
+        "baseline squares": size((old - actual) ** 2) if is_mae else nothing,
         "has bad weight": pl.lit(False) if rows.weight is None else count(rows.invalid([])) > 0,
         "weight": plan.reducer(pair.new).total_weight(),
         "actual size": size(actual),

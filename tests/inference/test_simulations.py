@@ -35,3 +35,8 @@ def test_real_differences_are_found():
 
 def test_the_gate_passes_equal_models():
     assert verdicts.gate_passes("t(5)", (1, 100), 50) >= 0.9
+
+
+@pytest.mark.parametrize("rows", [30, 100])
+def test_nor_is_it_in_a_table_of_one_segment(rows):
+    assert verdicts.too_low_alone(rows, 60) <= 0.05
