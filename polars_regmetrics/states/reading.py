@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
 import polars as pl
+import polars.selectors as cs
 
 from polars_regmetrics.columns import column_named, is_text
 from polars_regmetrics.sources import Data, rows_of
@@ -24,6 +25,10 @@ EVENTS = ("count:not 0", "count:not 1")
 """The rows with another actual than 0, and than 1. Where a state lacks them, all rows."""
 OF_NO_ROWS = {"min": sys.float_info.max, "max": -sys.float_info.max}
 """pandas turns NaN into null. So no statistic is stored as null, and a null is read as NaN."""
+
+
+# The states of fewer rows could agree by chance.
+_TELLING_COUNT = 30
 
 
 class _Part(NamedTuple):
@@ -62,7 +67,25 @@ def _frames(states: IntoStates) -> list[pl.DataFrame]:
             files |= {os.path.realpath(one.files[0].path): one for one in Files.find(state).each()}
         else:
             frames.append(rows_of(state).collect())
-    return frames + [file.scan().collect() for file in files.values()]
+    stored = {file.files[0].path: file.scan().collect() for file in files.values()}
+    _check_not_copies(stored)
+    return [*frames, *stored.values()]
+
+
+def _check_not_copies(states: dict[str, pl.DataFrame]) -> None:
+    """A day's rerun that is saved under another name would count its rows twice."""
+    seen: dict[object, str] = {}
+    for path, state in states.items():
+        is_dated = any(dtype in (pl.Date, pl.Datetime) for dtype in state.dtypes)
+        if not is_dated or "count" not in state or state["count"].sum() < _TELLING_COUNT:
+            continue
+        # Sums differ in their last bits between runs.
+        content = state.with_columns(cs.float().round_sig_figs(10)).hash_rows().sum()
+        if (twin := seen.setdefault(content, path)) != path:
+            raise ValueError(
+                f"{twin} and {path} hold the same statistics, so their rows would count twice;"
+                " delete one of them"
+            )
 
 
 def _parts(frame: pl.DataFrame) -> Iterator[_Part]:

@@ -175,3 +175,16 @@ def test_keys_may_come_from_hive_folders(tmp_path):
     saved = state(clean(), by=["h", "event", pl.col("h").cast(pl.Date).alias("date")])
     saved.to_pandas().to_parquet(tmp_path, partition_cols=["h", "event", "date"])
     assert_same(rm.finalize(tmp_path), rm.finalize(saved))
+
+
+def test_a_rerun_under_another_name_is_refused(tmp_path):
+    def save(name, rows):
+        state = rm.accumulate(rows.with_columns(date=pl.date(2026, 1, 5)), "y", "pred", by="date")
+        state.write_parquet(tmp_path / f"{name}.parquet")
+
+    save("monday", clean())
+    save("monday again", clean().reverse())
+    with pytest.raises(ValueError, match=r"again.parquet and .*monday.parquet hold the same"):
+        rm.finalize(tmp_path)
+    save("monday again", clean()[1:])
+    assert rm.finalize(tmp_path)["count"].item() == 2 * len(clean()) - 1
