@@ -11,7 +11,7 @@ from polars_regmetrics.cli.models import Models
 from polars_regmetrics.cli.output import Output
 from polars_regmetrics.cli.running import GATE_FAILED, options_of, with_rows
 from polars_regmetrics.cli.terminal import complain
-from polars_regmetrics.inference.failures import rows_of
+from polars_regmetrics.inference.failures import Table
 from polars_regmetrics.progress import progress
 
 
@@ -72,13 +72,13 @@ def _report(table: pl.DataFrame) -> int:
     is_broken = ~value.is_finite() & before.is_finite().fill_null(True)
     failed = table.filter((pl.col("verdict") == "worse") | is_broken)
     keys = [name for name in table.columns[: table.columns.index("metric")] if name != "model"]
-    for row in rows_of(failed, keys, [], totals=False):
+    for row in Table(failed, keys).rows():
         name, new, old = (row.values[column] for column in ("metric", "value", "reference_value"))
         usual = "" if old is None else f" against {old:.6g}"
         complain(f"drift: {row.fails(f'{name} is worse, {new:.6g}{usual}').text}")
     untested = table.filter(pl.col("verdict").is_null())
     for (note,), rows in untested.group_by("note", maintain_order=True):
-        first = rows_of(rows[:1], keys, [], totals=False)[0].fails(note).text
+        first = Table(rows[:1], keys).rows()[0].fails(note).text
         complain(f"no test of {first}" + f" ({rows.height:,} rows)" * (rows.height > 1))
     # An outage, or one row dated years ahead, leaves nothing to test.
     is_blind = untested.height == table.height and (table["count"] == 0).any()

@@ -45,9 +45,12 @@ class Model(NamedTuple):
     n_rows: str
     n_missing: str
     scores: Sequence[Score]
+    own_counts: Sequence[str] = ()
+    """Those of the metrics that have rows of their own."""
 
     def columns(self) -> list[pl.Expr]:
-        return [pl.col(self.n_rows), pl.col(self.n_missing), *(s.value for s in self.scores)]
+        values = (score.value for score in self.scores)
+        return [pl.col(self.n_rows), pl.col(self.n_missing), *values, *map(pl.col, self.own_counts)]
 
 
 class Plan:
@@ -124,7 +127,8 @@ class Plan:
     def model(self, required: Sequence[str], subjects: Sequence[Subject]) -> Model:
         rows = self.rows(required)
         scores = [self.score(subject) for subject in subjects]
-        return Model(self.count(rows.counts), self.count(~rows.complete), scores)
+        own = [self.count(self.rows(s.required).counts) for s in subjects if s.recipe.has_own_rows]
+        return Model(self.count(rows.counts), self.count(~rows.complete), scores, own)
 
     def with_terms(self, rows: pl.LazyFrame) -> pl.LazyFrame:
         """The rows with the shared terms. Polars drops those that a query does not use."""

@@ -12,7 +12,7 @@ from polars_regmetrics.engine.inputs import IntoKeys
 from polars_regmetrics.engine.plan import Model, Plan, Subject
 from polars_regmetrics.engine.request import IntoModels, Request, models_in
 from polars_regmetrics.engine.segments import SegmentStatistics
-from polars_regmetrics.formula.metric_set import IntoMetrics, resolve_metrics, suited_to
+from polars_regmetrics.formula.metric_set import IntoMetrics, own_counts, resolve_metrics, suited_to
 from polars_regmetrics.formula.prediction import Part
 from polars_regmetrics.metrics.descriptive import count
 from polars_regmetrics.sources import Data
@@ -63,6 +63,7 @@ class Scoring:
             n: m for n, m in chosen.items() if (n, m.formula) != ("count", count.formula)
         }
         self.recipes = {name: metric.recipe for name, metric in self.metrics.items()}
+        self.columns = ["count", "n_missing", *self.metrics, *own_counts(self.metrics)]
         self.rows = rows
         columns: list[object] = [c for recipe in self.recipes.values() for c in recipe.columns]
         columns += (sizes or {}).values()
@@ -79,7 +80,7 @@ class Scoring:
                     f"{name} compares models only on equal rows; use rows='common',"
                     " or leave it out of metrics"
                 )
-        request.check_output(["count", "n_missing", *self.metrics])
+        request.check_output(self.columns)
         self.tasks: list[Task] = []
         for model in request.models:
             peers = request.models if rows == "common" else [model]

@@ -80,11 +80,10 @@ class SegmentStatistics:
         """The counts and the metrics of each segment and model, as `outputs`."""
         return self.per_model([outputs(model.columns()) for model in self.models])
 
-    def table(self, labels: Labels, metrics: Iterable[str], *, totals: bool) -> pl.LazyFrame:
+    def table(self, labels: Labels, names: Iterable[str], *, totals: bool) -> pl.LazyFrame:
         """The table of `evaluate`. Each total is merged from the level below it."""
         levels = [self]
         for keys in labels.key_sets(totals)[1:]:
             levels[-1] = levels[-1].with_frame(levels[-1].frame.cache())
             levels.append(levels[-1].roll_up(keys))
-        names = ["count", "n_missing", *metrics]
         return labels.table([level.values() for level in levels], names, totals)

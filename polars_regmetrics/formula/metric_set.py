@@ -109,6 +109,11 @@ def _with_level(metric: Metric[...], models: Sequence[Prediction]) -> Metric[...
     )
 
 
+def own_counts(metrics: MetricSet) -> list[str]:
+    """The last columns of a table: how many rows each metric with rows of its own was scored on."""
+    return [f"{name}_count" for name, metric in metrics.items() if metric.recipe.has_own_rows]
+
+
 def reusable(metrics: IntoMetrics | None) -> IntoMetrics | None:
     """The argument in a form that can be read again, which a generator cannot."""
     return metrics if isinstance(metrics, str | Metric | Mapping | None) else list(metrics)

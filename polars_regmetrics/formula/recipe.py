@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 import polars as pl
 
-from polars_regmetrics.columns import IntoColumn, is_row_by_row
+from polars_regmetrics.columns import IntoColumn, is_row_by_row, to_expr
 from polars_regmetrics.formula.prediction import MissingPartError, Part, Prediction
 from polars_regmetrics.formula.reducer import Reducer
 from polars_regmetrics.formula.rows import Share, unshared
@@ -131,6 +131,13 @@ class Recipe:
     @property
     def only_counts(self) -> bool:
         return self.methods == ["count"]
+
+    @property
+    def has_own_rows(self) -> bool:
+        """Whether it reads a further column, such as a scale, whose nulls leave out rows."""
+        columns = (to_expr(c, self.name) for c in self.columns if not isinstance(c, Part))
+        is_size = "constant" in self.methods
+        return not is_size and any(column.meta.root_names() for column in columns)
 
     def inputs(
         self, prediction: Prediction, actual: pl.Expr, model: str = "the prediction"

@@ -4,8 +4,8 @@ A score can hide them: to `within`, an infinite prediction is just another miss.
 or one bad stretch of time adds so much variance that a verdict stays "unclear".
 """
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -20,6 +20,13 @@ _WILD = 10
 _SEGMENT_FACTOR = 3
 _TOTAL_SHARE = 0.25
 _EVENTS_FOR_A_TOTAL = 30
+_LEAST_EVENTS, _FEW_EVENTS = 3, 6
+_CLEAR_DEVIANCE = 12
+
+
+class _Rule(NamedTuple):
+    applies: pl.Expr
+    reason: Callable[[dict[str, Any]], str]
 
 
 def of_predictions(
@@ -33,23 +40,25 @@ def of_predictions(
     table = by_model(sort_by(wide, request.keys), request.keys, columns).unnest("sums").collect()
     if not table["rows"].sum():
         return [Failure("there are no rows to judge")]
-    found: list[Failure] = []
-    models, usual = request.labels.models, table["baseline's largest"].max()
+    models, usual = request.labels.models, table["baseline largest"].max()
 
-    def placed(row: dict[str, Any]) -> Row:
-        segment = {name: row[key] for key, name in request.labels.keys.items() if key in row}
-        return Row.of(models[row[MODEL]], segment, row)
+    def failures(rows: pl.DataFrame, rules: Iterable[_Rule]) -> Iterator[Failure]:
+        for applies, reason in rules:
+            for row in rows.filter(applies).iter_rows(named=True):
+                keys = request.labels.keys
+                segment = {name: row[key] for key, name in keys.items() if key in row}
+                yield Row.of(models[row[MODEL]], segment, row).fails(reason(row))
 
-    for row in map(placed, table.iter_rows(named=True)):
-        found += map(row.fails, _missing(row.values, baseline is not None))
-        if baseline is not None:
-            found += map(row.fails, _far_off(row.values, usual, limit if row.segment else None))
-    if baseline is not None and check_total:
-        of_model = [key for key, name in request.labels.keys.items() if name == "model"]
+    found = list(failures(table, _missing(has_baseline=baseline is not None)))
+    if baseline is None:
+        return found
+    of_model = [key for key, name in request.labels.keys.items() if name == "model"]
+    found += failures(table, [_wild(usual)] if usual is not None else [])
+    found += failures(table, [_far_off(limit)] if len(request.keys) > len(of_model) else [])
+    if check_total:
         per_model = table.drop(set(request.keys) - set(of_model))
         totals = per_model.group_by(MODEL, *of_model, maintain_order=True).sum()
-        for row in map(placed, totals.iter_rows(named=True)):
-            found += map(row.fails, _total_off(row.values, limit))
+        found += failures(totals, [_total_off(limit)])
     return found
 
 
@@ -83,47 +92,75 @@ def _sums(request: Request, new: pl.Expr, old: pl.Expr) -> pl.Expr:
         "added": count_true(counts & old.is_null() & new.is_not_null()),
         "broken": count_true(~new.is_finite() & old.is_finite().fill_null(True)),
         "largest": largest_error(new),
-        "baseline's largest": largest_error(old),
+        "baseline largest": largest_error(old),
         "events": count_true(is_paired & (y != 0)),
         "negatives": count_true(is_paired & (y < 0)),
         "loss": total((new - y).abs()),
-        "baseline's loss": total((old - y).abs()),
+        "baseline loss": total((old - y).abs()),
         "actual": total(y),
+        "squares": total(weight * y**2),
         "total": total(new),
-        "baseline's total": total(old),
+        "baseline total": total(old),
     }
     return pl.struct(column.alias(name) for name, column in sums.items())
 
 
-def _missing(row: dict[str, Any], has_baseline: bool) -> Iterator[str]:
-    if row["skipped"] and row["added"]:
-        yield f"has no prediction for {row['skipped']:,} rows that the baseline predicts"
-    elif row["skipped"]:
-        than = "the baseline" if has_baseline else "have an actual"
-        yield f"predicts fewer rows than {than}, by {row['skipped']:,}"
-    if row["broken"]:
-        unlike = ", where the baseline has none" if has_baseline else ""
-        yield f"NaN or inf in {row['broken']:,} of its predictions{unlike}"
+def _missing(*, has_baseline: bool) -> list[_Rule]:
+    has_skipped, has_added = pl.col("skipped") > 0, pl.col("added") > 0
+    than = "the baseline" if has_baseline else "have an actual"
+    unlike = ", where the baseline has none" if has_baseline else ""
+    return [
+        _Rule(
+            has_skipped & has_added,
+            lambda row: f"has no prediction for {row['skipped']:,} rows that the baseline predicts",
+        ),
+        _Rule(
+            has_skipped & ~has_added,
+            lambda row: f"predicts fewer rows than {than}, by {row['skipped']:,}",
+        ),
+        _Rule(
+            pl.col("broken") > 0,
+            lambda row: f"NaN or inf in {row['broken']:,} of its predictions{unlike}",
+        ),
+    ]
 
 
-def _far_off(row: dict[str, Any], usual: Any, limit: float | None) -> Iterator[str]:
-    """One wild prediction, or with a `limit`, a segment whose errors are far too large."""
-    if usual is not None and (row["largest"] or 0) > _WILD * usual:
-        yield (
-            f"a wild prediction is off by {row['largest']:.6g},"
-            f" and the baseline never by more than {usual:.6g}"
-        )
-    # Among few rows, or many zeros, one model can be several times worse by chance.
-    events, usual_loss = row["events"], row["baseline's loss"]
-    if limit is not None and usual_loss > 0 and events >= max(6, row["rows"] / 2):
-        factor = row["loss"] / usual_loss
-        if factor > max(_SEGMENT_FACTOR, 1 + limit) * (1 + 12 / events):
-            yield f"its errors are {factor:.3g} times the baseline's"
+def _wild(usual: Any) -> _Rule:
+    never = f"and the baseline never by more than {usual:.6g}"
+    return _Rule(
+        pl.col("largest") > _WILD * usual,
+        lambda row: f"a wild prediction is off by {row['largest']:.6g}, {never}",
+    )
 
 
-def _total_off(row: dict[str, Any], limit: float) -> Iterator[str]:
+def _far_off(limit: float) -> _Rule:
+    """Among few rows, or many zeros, one model can be several times worse by chance."""
+    events, rows, own = pl.col("events"), pl.col("rows"), pl.col("baseline loss")
+    # In a tiny segment the baseline may have been lucky, so its usual error counts too.
+    typical = (own.sum() / rows.sum()).over(MODEL) * rows
+    loss = pl.when(events < _FEW_EVENTS).then(pl.max_horizontal(own, typical)).otherwise(own)
+    factor = max(_SEGMENT_FACTOR, 1 + limit) * (1 + 12 / events)
+    can_tell = (own > 0) & (events >= _LEAST_EVENTS) & (2 * events >= rows)
+    return _Rule(
+        can_tell & (pl.col("loss") > factor * loss),
+        lambda row: f"its errors are {row['loss'] / row['baseline loss']:.3g} times the baseline's",
+    )
+
+
+def _total_off(limit: float) -> _Rule:
     """Large claims drown any other difference in `rmse`, even that of predicting none."""
-    if row["events"] >= _EVENTS_FOR_A_TOTAL and not row["negatives"] and row["actual"] > 0:
-        new, old = (row[total] / row["actual"] for total in ("total", "baseline's total"))
-        if abs(new - 1) - abs(old - 1) > max(_TOTAL_SHARE, limit / 2):
-            yield f"it predicts {new:.0%} of the actual's total, and the baseline {old:.0%}"
+    actual, events = pl.col("actual"), pl.col("events")
+    new, old = (pl.col(total) / actual for total in ("total", "baseline total"))
+    is_further = (new - 1).abs() - (old - 1).abs() > max(_TOTAL_SHARE, limit / 2)
+    # With fewer events, Poisson's deviance must tell the totals apart. Uneven claims count as few.
+    deviance, usual = (2 * (share - 1 - share.clip(0).log()) for share in (new, old))
+    is_clear = actual**2 / pl.col("squares") * (deviance - usual) > _CLEAR_DEVIANCE
+    is_clear &= usual.is_finite() & ((new - 1).abs() > max(_TOTAL_SHARE, limit / 2))
+    is_off = pl.when(events >= _EVENTS_FOR_A_TOTAL).then(is_further).otherwise(is_clear)
+    return _Rule(
+        (pl.col("negatives") == 0) & (actual > 0) & is_off,
+        lambda row: (
+            f"it predicts {row['total'] / row['actual']:.0%} of the actual's total,"
+            f" and the baseline {row['baseline total'] / row['actual']:.0%}"
+        ),
+    )

@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from itertools import compress
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import polars as pl
+import polars.selectors as cs
 
 from polars_regmetrics.checks import check_number
+from polars_regmetrics.columns import column_named
 from polars_regmetrics.engine.labels import LEVEL
 from polars_regmetrics.formula.metric import Metric
 from polars_regmetrics.formula.metric_set import (
     UNLIKE_GRIDS,
     IntoMetric,
     MetricSet,
+    own_counts,
     resolve_metrics,
 )
 from polars_regmetrics.formula.prediction import Prediction
@@ -52,21 +54,28 @@ class Bound(NamedTuple):
     greatest: float
 
 
-def rows_of(
-    table: pl.DataFrame, keys: Sequence[str], models: Sequence[str], totals: bool
-) -> list[Row]:
-    has_models = "model" in table.columns and "model" not in keys
-    return [
-        Row.of(
-            row["model"] if has_models else models[0],
-            {key: row[key] for key in keys[: row[LEVEL] if totals else None]},
-            row,
-        )
-        for row in table.iter_rows(named=True)
-    ]
+class Table(NamedTuple):
+    """A finished table. Without a column `model`, its rows are those of the first of `models`."""
+
+    frame: pl.DataFrame
+    keys: Sequence[str]
+    models: Sequence[str] = ()
+    totals: bool = False
+
+    def rows(self, where: pl.Expr | bool = True) -> list[Row]:
+        has_models = "model" in self.frame.columns and "model" not in self.keys
+        return [
+            Row.of(
+                row["model"] if has_models else next(iter(self.models), ""),
+                {key: row[key] for key in self.keys[: row[LEVEL] if self.totals else None]},
+                row,
+            )
+            for row in self.frame.filter(where).iter_rows(named=True)
+        ]
 
 
-def of_comparison(rows: Sequence[Row], metrics: MetricSet, limit: float) -> list[Failure]:
+def of_comparison(tables: Sequence[Table], metrics: MetricSet, limit: float) -> list[Failure]:
+    rows = [row for table in tables for row in table.rows(_may_matter(table))]
     found, tested = [], {(r.model, r.values["metric"]) for r in rows if r.values["verdict"]}
     for row in rows:
         if row.values["note"] == FAVOURS_LOW:
@@ -85,6 +94,18 @@ def of_comparison(rows: Sequence[Row], metrics: MetricSet, limit: float) -> list
             reason = f"{name} could not be compared in any segment ({row.values['note']})"
             found.append(Failure(f"{row.model}: {reason}"))
     return found
+
+
+def _may_matter(table: Table) -> pl.Expr:
+    """The rows that may fail, any grand total, and one tested row for each model and metric."""
+    verdict = pl.col("verdict")
+    kind = pl.struct(cs.by_name("model", "metric", require_all=False), verdict.is_null())
+    return pl.any_horizontal(
+        verdict == "worse",
+        ~pl.col("value").is_finite(),
+        kind.is_first_distinct(),
+        pl.col(LEVEL) <= int(table.keys[:1] == ["model"]) if table.totals else False,
+    )
 
 
 def _is_over_limit(metric: Metric[...], new: float | None, old: float | None, limit: float) -> bool:
@@ -126,15 +147,19 @@ def _ends(option: str, given: Any, metric: Metric[...]) -> tuple[float, float]:
     raise ValueError(f"{metric.name} has no direction; give its bound as (least, greatest)")
 
 
-def of_bounds(rows: Sequence[Row], bounds: Mapping[str, Bound]) -> list[Failure]:
+def of_bounds(table: Table, bounds: Mapping[str, Bound]) -> list[Failure]:
     """A segment without rows has nothing to meet. A model that skips rows fails anyway."""
-    found = []
-    for row in rows:
-        for name, (_, least, greatest) in bounds.items():
-            value = row.values[name]
-            if row.values["count"] and (value is None or not least <= value <= greatest):
-                ends = [f"at least {least:g}", f"at most {greatest:g}"]
-                wanted = " and ".join(compress(ends, map(math.isfinite, (least, greatest))))
-                shown = "undefined" if value is None else f"{value:.6g}"
-                found.append(row.fails(f"{name} is {shown}, but must be {wanted or 'a number'}"))
+    found, count = [], pl.col("count")
+    for name, (metric, least, greatest) in bounds.items():
+        ends = {"at least": least, "at most": greatest}
+        wanted = " and ".join(f"{word} {end:g}" for word, end in ends.items() if math.isfinite(end))
+        is_met = column_named(name).is_between(least, greatest).fill_null(False)
+        for row in table.rows((count > 0) & ~is_met):
+            shown = "undefined" if row.values[name] is None else f"{row.values[name]:.6g}"
+            found.append(row.fails(f"{name} is {shown}, but must be {wanted or 'a number'}"))
+        for own in own_counts({name: metric}):
+            for row in table.rows(is_met & (column_named(own) < count)):
+                n_left = row.values["count"] - row.values[own]
+                reason = f"{name} leaves out {n_left:,} rows, on which a column of its own is null"
+                found.append(row.fails(reason))
     return found

@@ -9,7 +9,7 @@ from polars_regmetrics.engine.labels import LEVEL, outputs
 from polars_regmetrics.engine.plan import Subject
 from polars_regmetrics.engine.scoring import Scoring
 from polars_regmetrics.formula.metric import Metric
-from polars_regmetrics.formula.metric_set import MetricSet
+from polars_regmetrics.formula.metric_set import MetricSet, own_counts
 from polars_regmetrics.inference.jackknife import Jackknife, Spread, has_replicates
 from polars_regmetrics.inference.obstacles import MIN_EVENTS, event_counts
 from polars_regmetrics.inference.quantile_bounds import is_one_quantile, quantile_bounds
@@ -48,6 +48,7 @@ def column_names(metrics: MetricSet, units: Units, totals: bool) -> list[str]:
     names = ["count", "n_missing", *units.count_names]
     for name, metric in metrics.items():
         names += [name, f"{name}_lower", f"{name}_upper"] if has_interval(metric) else [name]
+    names += own_counts(metrics)
     units.request.check_output([*([LEVEL] if totals else []), *names])
     return names
 
@@ -81,7 +82,7 @@ def _level(scoring: Scoring, jackknife: Jackknife) -> pl.LazyFrame:
         ):
             events = event_counts(plan, subject.required).values()
             columns += with_bounds(jackknife, metric, subject, score.value, events)
-        tables.append(outputs(columns))
+        tables.append(outputs([*columns, *map(pl.col, model.own_counts)]))
     return jackknife.run().per_model(tables)
 
 

@@ -83,7 +83,7 @@ def drift(
     windows = without_partial(every, keys)
     n_tests = windows.n_unique(keys) * len(opened.metrics)
     tables: list[pl.LazyFrame] = []
-    for (name, metric), score in zip(opened.metrics.items(), opened.scores, strict=True):
+    for (name, metric), score in zip(opened.metrics.items(), opened.model.scores, strict=True):
         scored = windows.with_columns(value=score.value)
         onsets = onset.onsets(scored, keys, metric, (1 - ci) / n_tests)
         if isinstance(reference, tuple | list):  # a fixed reference stays as it was given

@@ -45,6 +45,7 @@ def table_with_intervals(state: OpenState, units: Units, *, totals: bool) -> pl.
             subject = layout.subject._replace(required=(layout.presence, name))
             jackknife.formulas[subject] = layout.bare_value
             columns += with_bounds(jackknife, metric, subject, layout.score.value, events)
+        columns += [pl.col(name).fill_null(0) for name in state.model.own_counts]
         frame = jackknife.run().frame
         if not keys:  # a grand total has a row for each model, even with no data
             frame = join_on(state.segments([]).frame.select(MODEL), frame, [MODEL])

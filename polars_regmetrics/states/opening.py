@@ -12,10 +12,10 @@ from polars_regmetrics.engine.frames import MODEL, Step, unchanged
 from polars_regmetrics.engine.inputs import IntoKeys
 from polars_regmetrics.engine.labels import Labels
 from polars_regmetrics.engine.measuring import Measurable
-from polars_regmetrics.engine.plan import Model, Plan, Score
+from polars_regmetrics.engine.plan import Model, Plan
 from polars_regmetrics.engine.segments import SegmentStatistics
 from polars_regmetrics.engine.statistics import Statistic
-from polars_regmetrics.formula.metric_set import MetricSet
+from polars_regmetrics.formula.metric_set import MetricSet, own_counts
 from polars_regmetrics.sources.wanted import Wanted
 from polars_regmetrics.states.header import not_defined
 from polars_regmetrics.states.layout import Layout
@@ -59,19 +59,25 @@ class OpenState(Measurable):
         return found
 
     @property
-    def scores(self) -> list[Score]:
-        return [layout.score for layout in self.layouts.values()]
+    def model(self) -> Model:
+        layouts = self.layouts.values()
+        own = [layout.presence for layout in layouts if layout.subject.recipe.has_own_rows]
+        return Model(*COUNTS, [layout.score for layout in layouts], own)
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the `model`'s columns."""
+        return [*COUNTS, *self.header.metrics, *own_counts(self.metrics)]
 
     @property
     def metrics(self) -> MetricSet:
         return {column: m for column in self.layouts if (m := self.header.metric(column))}
 
-    def segments(self, keys: Sequence[str], scores: Sequence[Score] = ()) -> SegmentStatistics:
+    def segments(self, keys: Sequence[str], models: Sequence[Model] = ()) -> SegmentStatistics:
         """The rows, merged to one per segment and model."""
-        models, n_models = [Model(*COUNTS, scores)], len(self.header.models)
-        return SegmentStatistics(self.frame(), keys, self.statistics, models, n_models).roll_up(
-            keys
-        )
+        n_models = len(self.header.models)
+        parts = SegmentStatistics(self.frame(), keys, self.statistics, models, n_models)
+        return parts.roll_up(keys)
 
     def distinct(self, rows: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
         """One row for each of these keys. Mostly there is just one already."""

@@ -132,9 +132,9 @@ def finalize(
     opened = OpenState(state, by, units)
     if ci is not None:
         return table_with_intervals(opened, Units(opened, cluster, time, ci), totals=totals)
-    opened.check_output([*([LEVEL] if totals else []), *COUNTS, *opened.header.metrics])
-    segments = opened.segments(opened.keys, opened.scores)
-    return segments.table(opened.labels, opened.header.metrics, totals=totals).collect()
+    opened.check_output([*([LEVEL] if totals else []), *opened.columns])
+    segments = opened.segments(opened.keys, [opened.model])
+    return segments.table(opened.labels, opened.columns, totals=totals).collect()
 
 
 def _state(

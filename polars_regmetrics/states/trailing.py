@@ -54,13 +54,14 @@ def trailing(
     """
     timeline = Timeline(state, time, by)
     opened, length = timeline.state, timeline.duration(period, "period")
-    names = [*COUNTS, N_PERIODS, *opened.header.metrics]
+    names, columns = opened.columns, opened.model.columns()
+    names.insert(len(COUNTS), N_PERIODS)
+    columns.insert(len(COUNTS), pl.col(N_PERIODS))
     opened.check_output([timeline.name, *names])
     ends = (
         timeline.times if every is None else timeline.steps_back(timeline.duration(every, "every"))
     )
     windows = timeline.over(ending_at(ends, length), own_ends=every is None)
-    columns = [*map(pl.col, (*COUNTS, N_PERIODS)), *(score.value for score in opened.scores)]
     labels = opened.labels._replace(keys=opened.labels.keys | {"end": timeline.name})
     scored = windows.lazy().select(*labels.keys, MODEL, **outputs(columns))
     return labels.table([scored], names).collect()

@@ -39,7 +39,9 @@ def evaluate(
 
     The table has a row per segment and model, sorted by segment and then by model as given. Its
     columns are the keys, `model` if there are several, `count`, `n_missing` (the rows left out for
-    a null) and the metrics. A LazyFrame gives a LazyFrame; other data gives a DataFrame.
+    a null) and the metrics. A metric that reads a further column, as `mase` does, leaves out the
+    rows where that is null, so it has its own `<metric>_count`. A LazyFrame gives a LazyFrame;
+    other data gives a DataFrame.
 
     Parameters
     ----------
@@ -111,5 +113,5 @@ def evaluate(
     request = scoring.request
     if ci is not None:
         return table_with_intervals(scoring, Units(request, cluster, time, ci), totals=totals)
-    request.check_output([*([LEVEL] if totals else []), "count", "n_missing", *scoring.metrics])
-    return scoring.measure(will_merge=totals).table(request.labels, scoring.metrics, totals=totals)
+    request.check_output([*([LEVEL] if totals else []), *scoring.columns])
+    return scoring.measure(will_merge=totals).table(request.labels, scoring.columns, totals=totals)

@@ -133,7 +133,7 @@ def gate(
             totals=totals,
         )
         table = scored.lazy().collect()
-        found += failures.of_bounds(failures.rows_of(table, keys, models, totals), bounds)
+        found += failures.of_bounds(failures.Table(table, keys, models, totals), bounds)
     if reference is not None:
         compared = functools.partial(
             compare,
@@ -149,12 +149,12 @@ def gate(
             margin=margin,
         )
         table = compared(by=by, totals=totals).lazy().collect()
-        judged = failures.rows_of(table, keys, models, totals)
+        judged = [failures.Table(table, keys, models, totals)]
         # Many segments that are each a little worse show only in each model's sum.
         of_model = {key.name: key.source for key in request.key_columns if key.name == "model"}
         if len(keys) > len(of_model) and (of_model or not totals):
             overall = compared(by=list(of_model.values())).lazy().collect()
-            judged += failures.rows_of(overall, list(of_model), models, totals=False)
+            judged.append(failures.Table(overall, list(of_model), models))
         found += failures.of_comparison(judged, chosen, limit)
     ordered = sorted(found, key=lambda failure: not failure.is_overall)
     table = as_read(table, data, by)

@@ -11,6 +11,7 @@ from polars_regmetrics.engine.frames import MODEL
 from polars_regmetrics.engine.inputs import IntoKeys
 from polars_regmetrics.engine.labels import LEVEL, Labels, output, outputs
 from polars_regmetrics.engine.scoring import Scoring
+from polars_regmetrics.formula.metric_set import own_counts
 from polars_regmetrics.inference.distributions import critical_t
 from polars_regmetrics.inference.intervals import has_width
 
@@ -31,8 +32,9 @@ def averaged(scoring: Scoring, over: IntoKeys, *, totals: bool, ci: float | None
     if ci is not None:
         check_number("ci", ci, 0, 1, closed=False)
     labels, series = split_keys(scoring, over, "average_over")
-    count, n_missing, *values = (pl.col(output(i)) for i in range(2 + len(scoring.metrics)))
-    columns = [("count", count.sum()), ("n_missing", n_missing.sum())]
+    of_series = {name: pl.col(output(i)) for i, name in enumerate(scoring.columns)}
+    values = [of_series[name] for name in scoring.metrics]
+    columns = [(name, of_series[name].sum()) for name in ("count", "n_missing")]
     columns.append(("n_series", pl.len().cast(pl.Int64)))
     for name, value in zip(scoring.metrics, values, strict=True):
         columns.append((name, value.mean()))
@@ -40,6 +42,7 @@ def averaged(scoring: Scoring, over: IntoKeys, *, totals: bool, ci: float | None
             columns += zip((f"{name}_lower", f"{name}_upper"), _bounds(value, 1 - ci), strict=True)
     for name, value in zip(scoring.metrics, values, strict=True):
         columns.append((f"{name}_undefined", value.null_count().cast(pl.Int64)))
+    columns += [(name, of_series[name].sum()) for name in own_counts(scoring.metrics)]
     names, means = [name for name, _ in columns], outputs(mean for _, mean in columns)
     scoring.request.check_output([*([LEVEL] if totals else []), *names])
     segments = scoring.measure(will_merge=totals)

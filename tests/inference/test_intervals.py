@@ -140,7 +140,7 @@ def test_bounds_keep_the_rules_the_range_and_ignore_row_order(name, options, wei
     assert_same(rm.evaluate(frame.reverse(), "y", "pred", **arguments), table, rel=1e-5)
     least, greatest = metric.range
     assert table[f"{name}_lower"].is_finite().any() or name in UNBOUNDED_WHEN_SMALL
-    for count, _, value, lower, upper in table.drop("g").rows():
+    for count, _, value, lower, upper, *_ in table.drop("g").rows():
         if value is not None and math.isnan(value):
             assert math.isnan(lower)
         elif value is None or count < 2 or lower is None:

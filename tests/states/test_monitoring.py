@@ -316,3 +316,25 @@ def test_a_fault_that_is_over_or_before_the_reference_raises_no_alarm():
     fixed = rm.drift(lasting, "date", recent="7d", reference=(START, START + timedelta(150)))
     for table in (mended, accepted, fixed):
         assert table["verdict", "note"].row(0) == ("unclear", None)
+
+
+@each_weighting
+def test_every_table_counts_the_rows_of_a_metric_with_its_own_column(weight):
+    frame = daily(2, 20).with_columns(w=2.0, mae_scale=pl.when(pl.col("day") % 4 > 0).then(1.0))
+    skill = rm.skill.with_options(baseline="mae_scale")
+    options = {"metrics": ["mae", "mase", skill], "weight": weight}
+    state = rm.accumulate(frame, "y", "pred", by=["g", "date"], **options)
+    inference = {"ci": 0.9, "time": "date"}
+    for table in (
+        rm.evaluate(frame, "y", "pred", **options),
+        rm.evaluate(frame, "y", "pred", **options, **inference),
+        rm.evaluate(frame, "y", "pred", average_over="g", **options),
+        rm.finalize(state, by=[]),
+        rm.finalize(state, by=[], **inference),
+        rm.trailing(state, "date", "20d", by=[]).tail(1),
+    ):
+        assert table.columns[-2:] == ["mase_count", "skill_count"]
+        assert table["count", "mase_count", "skill_count"].row(0) == (
+            frame.height,
+            *[frame["mae_scale"].count()] * 2,
+        )

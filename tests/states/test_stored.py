@@ -45,7 +45,7 @@ def sample(version, weight, kind=""):
 
 
 def built_in_state(weight):
-    columns = rm.finalize(sample(1, weight)).columns[3:]
+    columns = [c for c in rm.finalize(sample(1, weight)).columns[3:] if not c.endswith("_count")]
     cases = {column: column.split() for column in columns}
     metrics = {column: configured(name, CASES[name][int(i)]) for column, (name, i) in cases.items()}
     return rm.accumulate(ROWS, "y", "pred", by="g", weight=weight, metrics=metrics)
@@ -61,6 +61,10 @@ def check_built_in(table, rows, weight):
     assert table.width > 55
     for column in table.columns[2:]:
         name, _, variant = column.partition(" ")
+        if column.endswith("_count") and name != "count":
+            complete = rows.drop_nulls(["y", "pred", "other", *filter(None, [weight])])
+            assert table[column].item() == expected("count", complete, weight)
+            continue
         right = expected(name, rows, weight, **CASES[name][int(variant)])
         assert table[column].item() == close_to(right)
 

@@ -77,7 +77,9 @@ def test_an_expression_that_aggregates_sees_its_segment():
 def test_a_yardsticks_nulls_affect_only_its_metric():
     frame, skill = dirty(), rm.skill.with_options(baseline="other")
     table = rm.evaluate(frame, "y", "pred", by="g", metrics=["mae", skill])
-    assert_same(table.drop("skill"), rm.evaluate(frame, "y", "pred", by="g", metrics="mae"))
+    assert_same(
+        table.drop("skill", "skill_count"), rm.evaluate(frame, "y", "pred", by="g", metrics="mae")
+    )
 
 
 def test_each_model_may_have_its_own_size():

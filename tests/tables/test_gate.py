@@ -142,3 +142,31 @@ def test_data_in_long_form_fails_for_the_same_reasons():
     right = rm.gate(frame, "y", ["fine", "low"], baseline="old", by="g").failures
     assert rm.gate(long, "y", "value", baseline="old", by=["g", "model"]).failures == right
     assert {failure.split()[0] for failure in right} == {"low"}
+
+
+def books_of_claims(policies, count):
+    rng = np.random.default_rng(1)
+    for _ in range(count):
+        claims = (rng.random(policies) < 0.05) * rng.lognormal(0, 1.5, policies)
+        yield pl.DataFrame({"y": claims, "old": 0.05 * math.exp(1.5**2 / 2)})
+
+
+def test_predicting_no_claims_fails_on_a_small_book_too():
+    for book in books_of_claims(300, 10):
+        assert any("predicts 0% of the actual's total" in f for f in failures(0.0, book))
+        assert not any("total" in f for f in failures(OLD * 0.8, book))
+
+
+def test_a_tiny_segment_fails_only_far_beyond_the_usual_errors():
+    tiny = FRAME.with_columns(g=ROW < 4, old=pl.when(ROW < 4).then(Y + 0.01).otherwise(OLD))
+    assert failures(NEW, tiny, by="g") == []
+    found = failures(pl.when(ROW < 4).then(Y + 15).otherwise(NEW), tiny, by="g")
+    assert "new in g=True: its errors are 1.5e+03 times the baseline's" in found
+
+
+def test_a_bound_is_not_met_on_rows_that_its_metric_leaves_out():
+    scaled = FRAME.with_columns(mae_scale=pl.when(ROW >= 7).then(2.0))
+    assert failures(frame=scaled, require={"mase": 1}) == [
+        "new in all rows: mase leaves out 7 rows, on which a column of its own is null"
+    ]
+    assert failures(frame=scaled.drop_nulls(), require={"mase": 1}) == []
