@@ -9,6 +9,7 @@ Step: TypeAlias = Callable[[pl.LazyFrame], pl.LazyFrame]
 
 MODEL = "model index"
 MAX_SEGMENTS_BY_BINS = 20_000_000
+_FEW_ROWS = 125_000
 
 
 def unchanged(frame: pl.LazyFrame) -> pl.LazyFrame:
@@ -65,3 +66,17 @@ def each_with_each(segments: pl.LazyFrame, bins: pl.Series, what: str) -> pl.Laz
         return frame
 
     return segments.map_batches(checked).join(bins.to_frame().lazy(), how="cross")
+
+
+def folded(
+    empty: pl.DataFrame,
+    parts: Iterable[pl.DataFrame],
+    combine: Callable[[list[pl.DataFrame]], pl.DataFrame],
+) -> pl.DataFrame:
+    """Combine a stream of parts. Waiting until they outnumber the result keeps the work linear."""
+    held = [empty]
+    for part in parts:
+        held.append(part)
+        if sum(map(len, held)) > 2 * len(held[0]) + _FEW_ROWS:
+            held = [combine(held)]
+    return combine(held)

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import polars as pl
 
-from polars_regmetrics.engine.frames import reduce_by
+from polars_regmetrics.engine.frames import folded, reduce_by
 from polars_regmetrics.engine.statistics import Statistic
 from polars_regmetrics.expressions.aggregates import count_true, streaming_covariance
 
@@ -72,13 +72,7 @@ def in_batches(
         return merged(pl.concat(parts).lazy(), keys, statistics).collect()
 
     def compute() -> pl.DataFrame:
-        parts = [empty]
-        for batch in rows.collect_batches(chunk_size=_BATCH_ROWS):
-            parts.append(reduced(batch))
-            # Merging only when the parts have doubled keeps the work linear.
-            if sum(map(len, parts)) > 2 * len(parts[0]) + _BATCH_ROWS // 4:
-                parts = [combined(parts)]
-        return combined(parts)
+        return folded(empty, map(reduced, rows.collect_batches(chunk_size=_BATCH_ROWS)), combined)
 
     empty = reduced(pl.DataFrame(schema=rows.collect_schema()))
     return pl.defer(compute, schema=empty.schema)

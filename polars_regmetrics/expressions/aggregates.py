@@ -3,6 +3,7 @@
 None puts one aggregation inside another, apart from those that sort, so they all stream.
 """
 
+import copy
 import functools
 import math
 import operator
@@ -67,7 +68,9 @@ class Aggregates(Reducer):
     def __init__(
         self, rows: Rows, share: Share = unshared, *, checked: Sequence[pl.Expr] = ()
     ) -> None:
-        super().__init__(rows)
+        super().__init__(copy.copy(rows))
+        if rows.weight is not None:  # so that its mean shows every bad weight
+            self.rows.weight = pl.when(rows.weight < 0).then(math.nan).otherwise(rows.weight)
         self._share = share
         self._checked = checked
         self._may_slide = True
@@ -84,6 +87,14 @@ class Aggregates(Reducer):
     def any(self, mask: pl.Expr) -> pl.Expr:
         # `Expr.any` would be slow in long windows, and a sum would wrap around.
         return self._share(mask.mean()).fill_null(0.0) > 0
+
+    def is_invalid(self, faults: Sequence[pl.Expr]) -> pl.Expr:
+        found = (
+            [self.any(self.rows.counts & functools.reduce(operator.or_, faults))] if faults else []
+        )
+        if self.rows.weight is not None:  # most formulas need that mean anyway
+            found.append(~self._share(self.rows.weight.mean()).is_finite().fill_null(True))
+        return functools.reduce(operator.or_, found)
 
     def total(self, values: pl.Expr) -> pl.Expr:
         return self._without_residue(pl.Expr.sum, values)

@@ -179,7 +179,7 @@ class Recipe:
             invalid = [result.is_nan() for method, result in results if method != "is_constant"]
             has_rows = next((r.is_not_null() for m, r in results if m in _NULL_WITHOUT_ROWS), None)
         if faults or reducer.rows.weight is not None:
-            invalid.append(share(reducer.any(reducer.rows.invalid(faults))))
+            invalid.append(share(reducer.is_invalid(faults)))
         if has_rows is None:
             has_rows = share(reducer.any(reducer.rows.counts))
         is_invalid = reduce(operator.or_, invalid) if invalid else pl.lit(False)

@@ -3,6 +3,7 @@
 import math
 import sys
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 import polars as pl
 
@@ -55,6 +56,10 @@ class Reducer(ABC):
 
     @abstractmethod
     def max(self, term: pl.Expr) -> pl.Expr: ...
+
+    def is_invalid(self, faults: Sequence[pl.Expr]) -> pl.Expr:
+        """Whether a row that counts has one of the faults, or a bad weight."""
+        return self.any(self.rows.invalid(faults))
 
     def count(self) -> pl.Expr:
         return self.count_where(self.rows.counts)

@@ -7,7 +7,14 @@ from polars_regmetrics.columns import IntoColumn, as_list
 from polars_regmetrics.engine.delivery import lazy_in_lazy_out
 from polars_regmetrics.engine.frames import within
 from polars_regmetrics.engine.inputs import IntoKeys
-from polars_regmetrics.engine.long_rows import BAD_WEIGHT, PREDICTED, WEIGHT, labelled, long_rows
+from polars_regmetrics.engine.long_rows import (
+    BAD_WEIGHT,
+    PREDICTED,
+    WEIGHT,
+    labelled,
+    long_rows,
+    segment_keys,
+)
 from polars_regmetrics.engine.request import IntoModels, Request
 from polars_regmetrics.expressions import order
 from polars_regmetrics.formula.metric import Metric
@@ -81,7 +88,7 @@ def calibration(
     times = [request.select(request.one(key, "time").source, "time") for key in as_list(time)]
     feature = None if along is None else request.select(request.one(along, "along").source, "along")
     rows, keys = long_rows(request, [*clusters, *times, *filter(None, [feature])])
-    segment = keys if request.keys or len(request.models) > 1 else []
+    segment = segment_keys(request, keys)
     weights = None if weight is None else WEIGHT
     metrics: dict[str, Metric[...]] = {"predicted_mean": predicted_mean, "actual_mean": actual_mean}
     metrics["weight"] = Metric(_weight, Traits(in_sample=True))  # which spares its interval
@@ -97,14 +104,14 @@ def calibration(
         rows if ci is None else request.hold(rows),
         "actual",
         "predicted",
-        by=[*keys, "bin", *ends],
+        by=[*segment, "bin", *ends],
         weight=None if weight is None else "weight",
         metrics=metrics,
         ci=ci,
         cluster=clusters,
         time=next(iter(times), None),
     )
-    is_only_row = pl.len().over(keys) == 1
+    is_only_row = within(pl.len(), segment) == 1
     return labelled(request, table.filter((pl.col("count") > 0) | is_only_row), *_COLUMNS, *bounds)
 
 

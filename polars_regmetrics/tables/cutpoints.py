@@ -1,7 +1,7 @@
 """The confusion matrix and its scores at each cutpoint of a predicted probability."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Literal, TypeAlias, get_args
 
 import polars as pl
@@ -9,7 +9,7 @@ import polars as pl
 from polars_regmetrics.checks import check_choice, check_number
 from polars_regmetrics.columns import IntoColumn, as_list
 from polars_regmetrics.engine.delivery import lazy_in_lazy_out
-from polars_regmetrics.engine.frames import each_with_each, sort_by
+from polars_regmetrics.engine.frames import MODEL, each_with_each, sort_by
 from polars_regmetrics.engine.inputs import IntoKeys
 from polars_regmetrics.engine.long_rows import (
     ACTUAL,
@@ -18,6 +18,7 @@ from polars_regmetrics.engine.long_rows import (
     WEIGHT,
     labelled,
     long_rows,
+    segment_keys,
 )
 from polars_regmetrics.engine.request import IntoModels, Request
 from polars_regmetrics.metrics.probability import is_binary
@@ -93,7 +94,7 @@ def cutpoints(
     )
     if grid is not None:
         rows = _on_grid(request, rows, keys, grid)
-    table = _confusion(rows, keys)
+    table = _confusion(rows, segment_keys(request, keys))
     if grid is not None:
         table = table.drop_nulls("cutpoint")
     table = table.with_columns(**_SCORES)
@@ -114,11 +115,10 @@ def _on_grid(
 ) -> pl.LazyFrame:
     """Round each prediction down to a cutpoint, or to null, and give every cutpoint a row."""
     below = pl.concat([pl.Series([None], dtype=pl.Float64), grid])
-    position = pl.lit(grid).search_sorted(_CUTPOINT, side="right")
     sums = request.hold(
-        rows.with_columns(cutpoint=pl.lit(below).gather(position))
-        .group_by(*keys, "cutpoint")
+        rows.group_by(*keys, _CUTPOINT.bin_intervals(grid, labels=False))
         .agg(pl.col("positive", "negative").sum(), pl.col("invalid").any())
+        .with_columns(cutpoint=pl.lit(below).gather(_CUTPOINT))
     )
     every = each_with_each(sums.select(keys).unique(), grid, "cutpoints")
     return pl.concat([sums, every.with_columns(positive=0.0, negative=0.0)], how="diagonal")
@@ -126,30 +126,32 @@ def _on_grid(
 
 def _confusion(rows: pl.LazyFrame, keys: list[str]) -> pl.LazyFrame:
     """Sort each segment once. The first row of each prediction then sees what lies on each side."""
-    ordered = pl.struct("cutpoint", "positive", "negative").sort_by("cutpoint").alias("row")
-    segments = sort_by(rows.group_by(keys).agg(ordered, pl.col("invalid").any()), keys)
-    cutpoint, positive, negative = map(
-        pl.element().struct.field, ("cutpoint", "positive", "negative")
-    )
+    invalid = pl.col("invalid").any()
+    if keys:
+        ordered = pl.struct("cutpoint", "positive", "negative").sort_by("cutpoint").alias("row")
+        counts = pl.col("row").list.eval(pl.struct(_sides(pl.element().struct.field)))
+        segments = sort_by(rows.group_by(keys).agg(ordered, invalid), keys)
+        table = segments.with_columns(counts).explode("row").unnest("row")
+    else:
+        table = rows.sort("cutpoint").select(MODEL, *_sides(pl.col), invalid)
+    nan_if_invalid = pl.when("invalid").then(math.nan).otherwise(pl.col("tp", "fp", "fn", "tn"))
+    return table.filter("is_first").with_columns(nan_if_invalid.name.keep())
+
+
+def _sides(column: Callable[[str], pl.Expr]) -> list[pl.Expr]:
+    """The weights at or above each of a segment's sorted rows, and below it."""
+    cutpoint, positive, negative = map(column, ("cutpoint", "positive", "negative"))
     is_first = cutpoint.ne_missing(cutpoint.shift())
     # A segment in which no row counts keeps one row, with a null cutpoint.
     is_first |= (pl.int_range(pl.len()) == 0) & cutpoint.last().is_null()
-    counts = pl.struct(
+    return [
         cutpoint,
-        is_first=is_first,
-        tp=positive.cum_sum(reverse=True),
-        fp=negative.cum_sum(reverse=True),
-        fn=positive.cum_sum().shift(fill_value=0.0),
-        tn=negative.cum_sum().shift(fill_value=0.0),
-    )
-    nan_if_invalid = pl.when("invalid").then(math.nan).otherwise(pl.col("tp", "fp", "fn", "tn"))
-    return (
-        segments.with_columns(pl.col("row").list.eval(counts))
-        .explode("row")
-        .unnest("row")
-        .filter("is_first")
-        .with_columns(nan_if_invalid.name.keep())
-    )
+        is_first.alias("is_first"),
+        positive.cum_sum(reverse=True).alias("tp"),
+        negative.cum_sum(reverse=True).alias("fp"),
+        positive.cum_sum().shift(fill_value=0.0).alias("fn"),
+        negative.cum_sum().shift(fill_value=0.0).alias("tn"),
+    ]
 
 
 def _best(table: pl.LazyFrame, keys: list[str], best: Best) -> pl.LazyFrame:

@@ -2,22 +2,22 @@
 
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
 from polars_regmetrics.checks import check_number, check_whole
 from polars_regmetrics.columns import IntoColumn
 from polars_regmetrics.engine.delivery import lazy_in_lazy_out
-from polars_regmetrics.engine.frames import each_with_each, sort_by
+from polars_regmetrics.engine.frames import MODEL, each_with_each, sort_by
 from polars_regmetrics.engine.inputs import IntoKeys
 from polars_regmetrics.engine.long_rows import (
-    ACTUAL,
     BAD_WEIGHT,
-    PREDICTED,
+    ERROR,
     WEIGHT,
     labelled,
     long_rows,
+    segment_keys,
 )
 from polars_regmetrics.engine.request import IntoModels, Request
 from polars_regmetrics.metrics.shared import nonzero
@@ -26,8 +26,9 @@ from polars_regmetrics.sources import Data
 MAX_BINS = 100_000
 _MOST_BODIES = 6
 """The errors' range may be so many times that of their middle 80% before its tails are left out."""
-_COLUMNS = ("lower", "upper", "count", "share")
-_ERROR, _EDGE, _LOW, _HIGH, _WIDTH = map(pl.col, ("error", "edge", "low", "high", "width"))
+_USUAL_BINS = 50
+_COLUMNS = {"lower": pl.Float64, "upper": pl.Float64, "count": pl.Int64, "share": pl.Float64}
+_BIN = pl.col("bin")
 
 
 @lazy_in_lazy_out
@@ -61,48 +62,59 @@ def error_histogram(
     │ 20.0  ┆ inf   ┆ 161   ┆ 0.004107 │
     └───────┴───────┴───────┴──────────┘
     """
-    is_default, bins = bins is None, 50 if bins is None else bins
     if isinstance(bins, Iterable):
         bins = _checked_edges(bins)
-    else:
+    elif bins is not None:
         check_whole("bins", bins, 1, MAX_BINS)
     request = Request(data, actual, predicted, by, weight)
     request.check_output(_COLUMNS)
     rows, keys = long_rows(request)
-    rows = rows.select(*keys, WEIGHT, error=PREDICTED - ACTUAL)
-    if isinstance(bins, Iterable):
-        given = pl.Series("edge", bins, pl.Float64)
-        last, edges = len(given) - 1, given.to_frame().lazy()
-        position = pl.lit(given).search_sorted(_ERROR, side="right") - (given[-1] == _ERROR)
-    else:
-        rows = request.hold(rows)
-        span = request.hold(_span(rows, bins, without_tails=is_default))
-        last, edges = bins, span.select(edge=_equal_edge(pl.int_range(bins + 1), bins))
-        rows, position = rows.join(span, how="cross"), _position_among_equal(bins)
-    # Bin i lies between the edges i − 1 and i, so 0 is below them all and last + 1 above.
-    number = pl.when(_ERROR.is_nan()).then(last + 2).when(_ERROR.is_not_null()).then(position)
-    found = request.hold(
-        rows.group_by(*keys, bin=number.cast(pl.Int64)).agg(
-            count=_ERROR.count().cast(pl.Int64),
-            weight=WEIGHT.sum(),
-            invalid=(_ERROR.is_nan() | BAD_WEIGHT).any(),
-        )
-    )
-    inner = pl.int_range(1, last + 1, eager=True).alias("bin")
+    if isinstance(bins, list):
+        return _histogram(request, rows, keys, bins)
+
+    def over_all_errors() -> pl.DataFrame:
+        own = rows if request.can_reread else rows.collect().lazy()
+        edges = _equal_edges(*_span(own, without_tails=bins is None), bins or _USUAL_BINS)
+        return _histogram(request, own, keys, edges).collect()
+
+    schema = labelled(request, rows).collect_schema() | _COLUMNS
+    return pl.defer(over_all_errors, schema=schema)
+
+
+def _histogram(
+    request: Request, rows: pl.LazyFrame, keys: list[str], edges: Sequence[float]
+) -> pl.LazyFrame:
+    # Bin 0 lies below the edges. Polars sorts NaN above infinity, so that gets the last bin.
+    *inner, last = edges
+    above = [last] if last < math.inf else []
+    breaks = [*inner, *(math.nextafter(edge, math.inf) for edge in above), math.nan]
+    lower = pl.Series([-math.inf, *inner, *above, math.nan])
+    upper = pl.Series([*edges, *(math.inf for _ in above), math.nan])
+    number = ERROR.bin_intervals(breaks, labels=False).alias("bin")
+    sums = {"count": pl.len().cast(pl.Int64)}
+    if request.weight is not None:
+        sums |= {"weight": WEIGHT.sum(), "invalid": BAD_WEIGHT.any()}
+    if segment_keys(request, keys):
+        found = rows.group_by(*keys, number).agg(**sums)
+    else:  # which is quicker without nulls, and has its bins even with no rows
+        found = rows.drop_nulls("error").group_by(number).agg(**sums)
+        found = pl.concat([found, pl.LazyFrame({"bin": [None]})], how="diagonal_relaxed")
+        found = found.with_columns(pl.lit(0, pl.Int32).alias(MODEL))
+    if request.weight is None:
+        found = found.with_columns(weight=pl.col("count").cast(pl.Float64), invalid=False)
+    found = request.hold(found)
+    empty = pl.int_range(1, len(edges), dtype=pl.UInt32, eager=True).alias("bin")
+    is_invalid = (pl.col("invalid") | (len(breaks) == _BIN)).any()
+    share = pl.when(is_invalid).then(math.nan).otherwise(WEIGHT / nonzero(WEIGHT.sum()))
     table = (
-        pl.concat(
-            [found, each_with_each(found.select(keys).unique(), inner, "bins")], how="diagonal"
-        )
-        .drop_nulls("bin")
-        .group_by(*keys, "bin")
-        .agg(pl.col("count", "weight").sum(), pl.col("invalid").any())
+        each_with_each(found.select(keys).unique(), empty, "bins")
+        .join(found.drop_nulls("bin"), [*keys, "bin"], "full", nulls_equal=True, coalesce=True)
+        .with_columns(pl.col("count", "weight").fill_null(0))
         .with_columns(
-            share=pl.when(pl.col("invalid").any())
-            .then(math.nan)
-            .otherwise(WEIGHT / nonzero(WEIGHT.sum()))
-            .over(keys)
+            lower=pl.lit(lower).gather(_BIN),
+            upper=pl.lit(upper).gather(_BIN),
+            share=share.over(keys),
         )
-        .join(_bins(edges), on="bin")
     )
     return labelled(request, sort_by(table, [*keys, "bin"]), *_COLUMNS)
 
@@ -116,38 +128,22 @@ def _checked_edges(edges: Iterable[float]) -> list[float]:
     return [float(edge) for edge in given]
 
 
-def _span(rows: pl.LazyFrame, bins: int, *, without_tails: bool) -> pl.LazyFrame:
-    finite = pl.when(_ERROR.is_finite()).then(_ERROR)
-    span = rows.select(low=finite.min(), high=finite.max())
-    if without_tails:
-        middle = rows.select(finite).select(_ERROR.quantile([0.1, 0.9]))
-        first, last = (_ERROR.list.get(end, null_on_oob=True) for end in (0, 1))
-        body = pl.when(last > first).then(last - first)
-        if_squeezed = pl.when(_MOST_BODIES * body < _HIGH - _LOW)
-        span = span.join(middle, how="cross").select(
-            low=if_squeezed.then(pl.max_horizontal(_LOW, first - body)).otherwise(_LOW),
-            high=if_squeezed.then(pl.min_horizontal(_HIGH, last + body)).otherwise(_HIGH),
-        )
-    span = span.fill_null(0.0)
-    padding = (_LOW == _HIGH) * pl.max_horizontal(0.5, _LOW.abs() * 1e-6)
-    span = span.select(low=_LOW - padding, high=_HIGH + padding)
-    return span.with_columns(width=(_HIGH - _LOW) / bins)
+def _span(rows: pl.LazyFrame, *, without_tails: bool) -> tuple[float, float]:
+    finite = rows.select(pl.when(ERROR.is_finite()).then(ERROR))
+    # Mostly all errors are finite, and then they need no mask.
+    for errors in (rows, finite):
+        low, high = errors.select(low=ERROR.min(), high=ERROR.max()).fill_null(0.0).collect().row(0)
+        if math.isfinite(low) and math.isfinite(high):
+            break
+    if without_tails and low < high:
+        first, last = finite.select(ERROR.quantile([0.1, 0.9])).collect().item()
+        if 0 < _MOST_BODIES * (body := last - first) < high - low:
+            low, high = max(low, first - body), min(high, last + body)
+    padding = max(0.5, abs(low) * 1e-6) if low == high else 0
+    return low - padding, high + padding
 
 
-def _equal_edge(number: pl.Expr, bins: int) -> pl.Expr:
-    # `abs` keeps Polars from fusing the product and the sum, which it does in only some queries.
-    return pl.when(number == bins).then(_HIGH).otherwise(_LOW + (number * _WIDTH).abs())
-
-
-def _position_among_equal(bins: int) -> pl.Expr:
-    guess = ((_ERROR - _LOW) / _WIDTH).floor().clip(0, bins - 1)
-    # The division may round an error across the edge that the table shows.
-    over = (_equal_edge(guess + 1, bins) <= _ERROR) & (_ERROR != _HIGH)
-    return guess + 1 + over - (_equal_edge(guess, bins) > _ERROR)
-
-
-def _bins(edges: pl.LazyFrame) -> pl.LazyFrame:
-    return edges.select(
-        lower=pl.concat([pl.lit(-math.inf), _EDGE, pl.lit(math.nan)]),
-        upper=pl.concat([_EDGE, pl.lit(math.inf), pl.lit(math.nan)]),
-    ).with_columns(bin=pl.int_range(pl.len()))
+def _equal_edges(low: float, high: float, bins: int) -> list[float]:
+    """Fewer, if there are not so many floats between the ends."""
+    half_width = (high / 2 - low / 2) / bins  # the whole range may be too large for a float
+    return sorted({*(2 * (low / 2 + number * half_width) for number in range(bins)), high})

@@ -1,11 +1,14 @@
 """The rows that a model gets most wrong."""
 
+import functools
+
 import polars as pl
 import polars.selectors as cs
 
 from polars_regmetrics.checks import check_whole
 from polars_regmetrics.columns import IntoColumn
 from polars_regmetrics.engine.delivery import lazy_in_lazy_out
+from polars_regmetrics.engine.frames import folded
 from polars_regmetrics.engine.inputs import IntoKeys
 from polars_regmetrics.engine.long_rows import point_of
 from polars_regmetrics.engine.request import Request
@@ -63,19 +66,21 @@ def worst_rows(
         while name in shown:
             name += "_"
         shown[name] = column
+    rows = request.frame().with_columns(size=size)
     keys = request.keys
-    rows = request.frame().with_columns(size=size).drop_nulls("size")
-
-    def worst(frame: pl.DataFrame) -> pl.DataFrame:
-        if not keys:
-            return frame.top_k(k, by="size")
-        return frame.filter(pl.col("size").rank("ordinal", descending=True).over(keys) <= k)
-
-    def compute() -> pl.DataFrame:
-        kept = pl.DataFrame(schema=rows.collect_schema())
-        for batch in rows.collect_batches(chunk_size=_BATCH_ROWS):
-            kept = worst(pl.concat([kept, batch]))
-        return kept.sort(*keys, "size", descending=[*(False for _ in keys), True], nulls_last=True)
-
-    found = pl.defer(compute, schema=rows.collect_schema())
+    found = _worst_of_each(rows, keys, k) if keys else rows.top_k(k, by="size")
+    descending = [*(False for _ in keys), True]
+    found = found.drop_nulls("size").sort(*keys, "size", descending=descending, nulls_last=True)
     return found.select(column.alias(name) for name, column in shown.items())
+
+
+def _worst_of_each(rows: pl.LazyFrame, keys: list[str], k: int) -> pl.LazyFrame:
+    """A batch at a time, since Polars would hold all rows to rank them."""
+    is_worst = pl.col("size").rank("ordinal", descending=True).over(keys) <= k
+
+    def worst(parts: list[pl.DataFrame]) -> pl.DataFrame:
+        return pl.concat(parts).filter(is_worst)
+
+    empty = pl.DataFrame(schema=rows.collect_schema())
+    batches = functools.partial(rows.collect_batches, chunk_size=_BATCH_ROWS)
+    return pl.defer(lambda: folded(empty, batches(), worst), schema=empty.schema)

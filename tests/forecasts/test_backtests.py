@@ -235,7 +235,9 @@ def test_monthly_rows_need_a_season_in_months(season):
     train = pl.select(ds=months).with_columns(y=pl.int_range(pl.len()))
     with pytest.raises(ValueError, match="'12mo'"):
         rm.add_scales(train[-1:], train[:-1], "y", time="ds", season=season)
-    assert rm.add_scales(train[-1:], train[:-1], "y", time="ds", season="12mo")["mae_scale"][0] == 12
+    assert (
+        rm.add_scales(train[-1:], train[:-1], "y", time="ds", season="12mo")["mae_scale"][0] == 12
+    )
 
 
 def test_the_forecast_period_may_not_be_in_the_history():
