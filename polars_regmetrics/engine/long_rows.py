@@ -17,7 +17,7 @@ _POINT = Recipe("this table", lambda s: s.mean(s.predicted))
 
 def point_of(request: Request, model: ModelColumns) -> str:
     """The private name of a model's point prediction, which it must have."""
-    return request.subject(_POINT, model, [model]).inputs[1]
+    return request.subjects(_POINT, [model])[0].inputs[1]
 
 
 def long_rows(request: Request, also: Sequence[str] = ()) -> tuple[pl.LazyFrame, list[str]]:

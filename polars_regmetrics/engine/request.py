@@ -87,15 +87,14 @@ class Request(Measurable):
         model.prediction.parts[part] = value
         self._column(value, f"the {part} of {model.name!r}", part)
 
-    def subject(
-        self, recipe: Recipe, model: ModelColumns, peers: Sequence[ModelColumns]
-    ) -> Subject:
-        """A model's metric, on the rows that all of its peers predicted."""
+    def subjects(self, recipe: Recipe, models: Sequence[ModelColumns]) -> list[Subject]:
+        """Each model's metric, on the rows that all of these models predicted."""
         if self.parts is not None:
             check_merges(recipe.name, recipe)
-        further = [column for peer in peers for column in self._inputs(recipe, peer)[1:]]
-        required = tuple(dict.fromkeys([*self.required(peers, [recipe]), *further]))
-        return Subject(recipe, (self.actual, *self._inputs(recipe, model)), required)
+        inputs = [self._inputs(recipe, model) for model in models]
+        further = (column for _, *own in inputs for column in own)
+        required = tuple(dict.fromkeys([*self.required(models, [recipe]), *further]))
+        return [Subject(recipe, (self.actual, *own), required) for own in inputs]
 
     def required(
         self, models: Sequence[ModelColumns], recipes: Collection[Recipe] = ()

@@ -10,7 +10,7 @@ from polars_regmetrics.checks import check_choice, check_whole, suggestion
 from polars_regmetrics.columns import IntoColumn, as_list
 from polars_regmetrics.engine.inputs import IntoKeys
 from polars_regmetrics.engine.plan import Model, Plan, Subject
-from polars_regmetrics.engine.request import IntoModels, Request, models_in
+from polars_regmetrics.engine.request import IntoModels, ModelColumns, Request, models_in
 from polars_regmetrics.engine.segments import SegmentStatistics
 from polars_regmetrics.formula.metric_set import IntoMetrics, own_counts, resolve_metrics, suited_to
 from polars_regmetrics.formula.prediction import Part
@@ -81,11 +81,8 @@ class Scoring:
                     " or leave it out of metrics"
                 )
         request.check_output(self.columns)
-        self.tasks: list[Task] = []
-        for model in request.models:
-            peers = request.models if rows == "common" else [model]
-            subjects = (request.subject(recipe, model, peers) for recipe in self.recipes.values())
-            self.tasks.append((request.required(peers, self.recipes.values()), tuple(subjects)))
+        groups = [request.models] if rows == "common" else [[model] for model in request.models]
+        self.tasks = [task for peers in groups for task in self._tasks(peers)]
 
     def measure(self, *, will_merge: bool) -> SegmentStatistics:
         request = self.request
@@ -95,6 +92,12 @@ class Scoring:
         rows = request.frame(reread=bool(plan.unmergeable))
         frame = request.measure(plan, rows, request.keys)
         return SegmentStatistics.of(plan, models, frame, request.keys, rows)
+
+    def _tasks(self, peers: Sequence[ModelColumns]) -> list[Task]:
+        """For models that are scored on the same rows."""
+        of_metrics = [self.request.subjects(recipe, peers) for recipe in self.recipes.values()]
+        required = self.request.required(peers, self.recipes.values())
+        return [(required, tuple(own[i] for own in of_metrics)) for i in range(len(peers))]
 
     def _add_sizes(self, sizes: Mapping[str, IntoColumn]) -> None:
         if not sizes:

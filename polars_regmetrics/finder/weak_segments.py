@@ -147,7 +147,7 @@ class _Finder:
     ) -> None:
         peers = [*request.models, *baselines]
         self._request, self._metric, self._has_baseline = request, metric, bool(baselines)
-        self._subjects = [request.subject(metric.recipe, model, peers) for model in peers]
+        self._subjects = request.subjects(metric.recipe, peers)
         self._scores = [RowScores(subject, request.weight) for subject in self._subjects]
 
     def run(

@@ -1,16 +1,20 @@
 """Confidence intervals for the metrics of `evaluate`."""
 
+import functools
+import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
+from polars_regmetrics.engine.frames import MODEL
 from polars_regmetrics.engine.labels import LEVEL, outputs
 from polars_regmetrics.engine.plan import Subject
 from polars_regmetrics.engine.scoring import Scoring
 from polars_regmetrics.formula.metric import Metric
 from polars_regmetrics.formula.metric_set import MetricSet, own_counts
-from polars_regmetrics.inference.jackknife import Jackknife, Spread, has_replicates
+from polars_regmetrics.formula.traits import Range
+from polars_regmetrics.inference.jackknife import Jackknife, has_replicates
 from polars_regmetrics.inference.obstacles import MIN_EVENTS, event_counts
 from polars_regmetrics.inference.quantile_bounds import is_one_quantile, quantile_bounds
 from polars_regmetrics.inference.skewed_t import Estimate
@@ -53,69 +57,97 @@ def column_names(metrics: MetricSet, units: Units, totals: bool) -> list[str]:
     return names
 
 
-def with_bounds(
-    jackknife: Jackknife,
-    metric: Metric[...],
-    subject: Subject,
-    value: pl.Expr,
-    events: Iterable[pl.Expr],
-) -> list[pl.Expr]:
-    """A metric's value, and its bounds if it has any. `events` are its `event_counts`."""
-    value = jackknife.per_segment(value) if subject.recipe.merges else value
-    if not has_interval(metric):
-        return [value]
-    ends = _bounds(jackknife, metric, subject, value)
-    is_supported = has_width(*ends)
-    if 0 in subject.recipe.reads:
-        is_supported &= ~has_few_events(*events)
-    unless_nan = pl.when(value.is_nan()).then(math.nan)
-    return [value, *(unless_nan.when(is_supported).then(end) for end in ends)]
+class BoundedRow:
+    """One model's row of a table with intervals.
+
+    It collects the `figures` that bounds follow from. `finished` then computes the bounds once for
+    the rows of all models, which is far less to plan than for each model.
+    """
+
+    def __init__(self, jackknife: Jackknife) -> None:
+        self._jackknife = jackknife
+        self.figures: dict[str, pl.Expr] = {}
+        self._columns: list[pl.Expr] = []
+        self._bounded: list[tuple[int, Range | None]] = []
+
+    def add(self, *columns: pl.Expr) -> None:
+        for column in columns:
+            self.figures[name := f"value {len(self._columns)}"] = column
+            self._columns.append(pl.col(name))
+
+    def add_metric(
+        self, metric: Metric[...], subject: Subject, value: pl.Expr, events: Iterable[pl.Expr]
+    ) -> None:
+        """Its value, and its bounds if it has any. `events` are its `event_counts`."""
+        jackknife, place = self._jackknife, len(self._columns)
+        self.add(value)
+        if not has_interval(metric):
+            return
+        reads_actual = 0 in subject.recipe.reads
+        figures = {"is rare": _has_few_events(*events) if reads_actual else pl.lit(False)}
+        if is_quantile := is_one_quantile(metric):
+            ends = quantile_bounds(jackknife.units, jackknife.plan, subject, jackknife.keys)
+            figures["lower"], figures["upper"] = jackknife.attach(ends, ["lower", "upper"])
+        else:
+            spread = jackknife.spread(metric, subject, jackknife.replicates(metric, subject))
+            figures |= {"error": spread.error, "skew": spread.skew}
+            figures["plain"] = jackknife.critical_t(spread.degrees)
+            figures["transformed"] = jackknife.critical_t(spread.n_units - 1.0)
+        self.figures |= {f"{name} {place}": column for name, column in figures.items()}
+        self._columns += [pl.col(f"{end} {place}") for end in ("lower", "upper")]
+        self._bounded.append((place, None if is_quantile else metric.range))
+
+    def finished(self, figures: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
+        """The `outputs`, from a frame of the figures."""
+        for stages in zip(*(_stages(*bounded) for bounded in self._bounded), strict=True):
+            figures = figures.with_columns(itertools.chain(*stages))
+        return figures.select(*keys, MODEL, **outputs(self._columns))
 
 
 def _level(scoring: Scoring, jackknife: Jackknife) -> pl.LazyFrame:
-    plan, tables = jackknife.plan, []
+    plan, rows = jackknife.plan, []
     for required, subjects in scoring.tasks:
-        model = plan.model(required, subjects)
-        columns = [pl.col(model.n_rows), pl.col(model.n_missing), *jackknife.unit_counts(required)]
+        model, row = plan.model(required, subjects), BoundedRow(jackknife)
+        row.add(pl.col(model.n_rows), pl.col(model.n_missing), *jackknife.unit_counts(required))
         for metric, subject, score in zip(
             scoring.metrics.values(), subjects, model.scores, strict=True
         ):
             events = event_counts(plan, subject.required).values()
-            columns += with_bounds(jackknife, metric, subject, score.value, events)
-        tables.append(outputs([*columns, *map(pl.col, model.own_counts)]))
-    return jackknife.run().per_model(tables)
+            row.add_metric(metric, subject, score.value, events)
+        row.add(*map(pl.col, model.own_counts))
+        rows.append(row)
+    figures = jackknife.run().per_model([row.figures for row in rows])
+    return rows[0].finished(figures, jackknife.keys)
 
 
-def has_few_events(rows: pl.Expr, *others: pl.Expr) -> pl.Expr:
+def _has_few_events(rows: pl.Expr, *others: pl.Expr) -> pl.Expr:
     """Whether most actuals are 0, or 1, and the others too few to show how much they vary."""
     events = pl.min_horizontal(others)
     # A hundred rows without any event are taken for a constant actual.
     return (events < MIN_EVENTS) & (2 * events < rows) & ((events > 0) | (rows < 10 * MIN_EVENTS))
 
 
-def _bounds(
-    jackknife: Jackknife, metric: Metric[...], subject: Subject, value: pl.Expr
-) -> list[pl.Expr]:
-    units = jackknife.units
-    if is_one_quantile(metric):
-        ends = quantile_bounds(units, jackknife.plan, subject, jackknife.keys)
-        return jackknife.attach(ends, ["lower", "upper"])
-    spread = jackknife.spread(metric, subject, jackknife.replicates(metric, subject))
-    steps = [jackknife.per_segment(step) for step in _steps(jackknife, spread)]
-    return [
-        pl.when(step.is_finite() & value.is_finite()).then(_moved(value, step, *metric.range))
-        for step in steps
-    ]
-
-
-def _steps(jackknife: Jackknife, spread: Spread) -> list[pl.Expr]:
-    """From the value to each bound. A sample tends to lack the far units of its skewed side."""
-    plain, transformed = map(jackknife.critical_t, (spread.degrees, spread.n_units - 1.0))
-    ends = Estimate(pl.lit(0.0), spread.error, spread.skew).interval(plain, transformed)
-    return [
-        pl.when(side * spread.skew > _MOST_SKEW).then(end).otherwise(side * plain * spread.error)
-        for side, end in zip((-1, 1), ends, strict=True)
-    ]
+@functools.lru_cache(maxsize=256)
+def _stages(place: int, ends: Range | None) -> list[list[pl.Expr]]:
+    """From a metric's figures to its `lower` and `upper`. Without `ends`, those are figures too."""
+    names = ("value", "lower", "upper", "error", "skew", "plain", "transformed", "is rare")
+    value, lower, upper, error, skew, plain, transformed, is_rare = (
+        pl.col(f"{name} {place}") for name in names
+    )
+    is_supported = has_width(lower, upper) & ~is_rare
+    bounds = pl.when(value.is_nan()).then(math.nan).when(is_supported)
+    stages: list[list[pl.Expr]] = [[], [], [bounds.then(lower), bounds.then(upper)]]
+    if ends is not None:
+        # A sample tends to lack the far units of its skewed side, so the step there is longer.
+        long = Estimate(pl.lit(0.0), error, skew).interval(plain, transformed)
+        for side, own, step in zip((-1, 1), long, (lower, upper), strict=True):
+            stages[0].append(
+                pl.when(side * skew > _MOST_SKEW).then(own).otherwise(side * plain * error)
+            )
+            is_finite = step.is_finite() & value.is_finite()
+            stages[1].append(pl.when(is_finite).then(_moved(value, step, *ends)))
+    aliases = (f"lower {place}", f"upper {place}")
+    return [list(map(pl.Expr.alias, stage, aliases)) for stage in stages]
 
 
 def _moved(value: pl.Expr, step: pl.Expr, low: float, high: float) -> pl.Expr:

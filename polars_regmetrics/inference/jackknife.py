@@ -2,9 +2,8 @@
 
 import functools
 import math
-from collections import defaultdict
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import polars as pl
 
@@ -57,14 +56,13 @@ class Jackknife:
         self.units, self.keys = units, keys
         self._is_one_pass = units.are_rows and units.request.parts is None
         self.plan = Plan(units.request.weight, will_merge=not self._is_one_pass)
-        self._replicates: dict[str, pl.Expr] = {}
-        self._terms: defaultdict[Way | None, dict[str, pl.Expr]] = defaultdict(dict)
-        """Whose spread is wanted: each way's replicates, and under None the rows' own terms."""
-        self._summaries: defaultdict[Way, dict[str, pl.Expr]] = defaultdict(dict)
+        self._replicates = _Columns("replicate")
+        self._own_terms = _Columns("spread of terms")
+        self._terms = {way: _Columns(f"spread of {way}") for way in get_args(Way)}
+        """Each way's replicates, whose spread is wanted."""
+        self._summaries = {way: _Columns(f"summary of {way}") for way in get_args(Way)}
         """Other aggregations over clusters or periods."""
-        self._errors: dict[str, pl.Expr] = {}
-        self._degrees: dict[str, pl.Expr] = {}
-        self._derived: dict[str, pl.Expr] = {}
+        self._errors, self._degrees = _Columns("error"), _Columns("critical t")
         self._attached: list[pl.LazyFrame] = []
         self._counts: set[str] = set()
 
@@ -80,9 +78,7 @@ class Jackknife:
         else:
             value = self._formula(subject)
         has_rows = pl.col(moments.own(self._count(subject.required))) > 0
-        return _add(
-            self._replicates, "replicate", pl.when(has_rows).then(value.fill_null(math.nan))
-        )
+        return self._replicates.add(pl.when(has_rows).then(value.fill_null(math.nan)))
 
     def is_plain_mean(self, subject: Subject) -> bool:
         """Whether the replicates vary just as the term does, so that one pass is enough."""
@@ -115,13 +111,9 @@ class Jackknife:
         ways: dict[Way, object] = {"clusters": self.units.clusters, "periods": self.units.time}
         return [self.n_units(required, way) for way, is_used in ways.items() if is_used]
 
-    def per_segment(self, column: pl.Expr) -> pl.Expr:
-        """Compute a column from statistics and spreads once, and refer to it."""
-        return _add(self._derived, "derived", column)
-
     def critical_t(self, degrees: pl.Expr) -> pl.Expr:
         """Student's t for an interval, computed once for all metrics that share it."""
-        return pl.col(_named(self._degrees, "critical t", degrees))
+        return self._degrees.add(degrees)
 
     def attach(self, segments: pl.LazyFrame, columns: Sequence[str]) -> list[pl.Expr]:
         """Join columns of another frame with a row per segment, and refer to them."""
@@ -135,7 +127,7 @@ class Jackknife:
         for more in self._attached:
             frame = join_on(frame, more, self.keys)
         criticals = {n: critical_t(d, self.units.alpha) for n, d in self._degrees.items()}
-        frame = frame.with_columns(**self._errors, **criticals).with_columns(**self._derived)
+        frame = frame.with_columns(**self._errors, **criticals)
         return SegmentStatistics.of(self.plan, [], frame, self.keys, self.units.rows)
 
     def _passes(self, hold: Hold) -> pl.LazyFrame:
@@ -147,6 +139,8 @@ class Jackknife:
             n: pl.col(n) for n, s in self.plan.statistics.items() if s.kind not in ("min", "max")
         }
         for way, summaries in self._summaries.items():
+            if not summaries:
+                continue
             without = segments.leave_out(units[way], own, periods.WAVES if way == "periods" else {})
             figures = [
                 *spreads.of_rows(self._terms[way]),
@@ -158,11 +152,13 @@ class Jackknife:
 
     def _without_each_row(self, hold: Hold) -> pl.LazyFrame:
         plan, keys, request, rows = self.plan, self.keys, self.units.request, self.units.rows
-        frame = hold(request.measure(plan, rows, keys, spreads.of_rows(self._terms[None])))
+        frame = hold(request.measure(plan, rows, keys, spreads.of_rows(self._own_terms)))
         if not self._terms["rows"]:
             return frame
         segments = SegmentStatistics(frame, keys, plan.statistics, [])
-        terms, own, replicates = plan.terms, moments.of_each_row(plan.statistics), self._replicates
+        # This pass may be sent to other processes, so it holds plain values only.
+        terms, own = plan.terms, moments.of_each_row(plan.statistics)
+        replicates = dict(self._replicates)
 
         def with_replicates(rows: pl.LazyFrame) -> pl.LazyFrame:
             return segments.leave_out(terms(rows), own, {}).with_columns(**replicates)
@@ -205,19 +201,17 @@ class Jackknife:
         is_plain = self.is_plain_mean(subject)
         if is_plain:
             factor, sign = 1 / (n - 1), 1
-        name = _named(
-            self._terms[None if is_plain else way], f"spread of {way} {is_plain}", replicates
-        )
+        name = (self._own_terms if is_plain else self._terms[way]).name(replicates)
         (variance, skew, *_), degrees = spreads.columns_of(name), n - 1
         if way == "periods":
             waves = [self._over_units(way, pl.cov(replicates, w, ddof=0)) for w in periods.WAVES]
             variance, degrees = periods.variance(waves, n), periods.n_waves(n)
-        skew = _add(self._errors, "skew", sign * skew.fill_nan(0.0) / n.sqrt())
-        error = _add(self._errors, "error", (variance * factor).sqrt())
+        skew = self._errors.add(sign * skew.fill_nan(0.0) / n.sqrt())
+        error = self._errors.add((variance * factor).sqrt())
         return Spread(error, skew, degrees, n_units, pl.lit(way))
 
     def _over_units(self, way: Way, aggregation: pl.Expr) -> pl.Expr:
-        return pl.col(_named(self._summaries[way], f"summary of {way}", aggregation))
+        return self._summaries[way].add(aggregation)
 
     def _count(self, required: Sequence[str]) -> str:
         self._counts.add(name := self.plan.count(self.plan.rows(required).counts))
@@ -259,12 +253,17 @@ def _two_way(clusters: Spread, time: Spread, both: Spread) -> Spread:
     )
 
 
-def _add(columns: dict[str, pl.Expr], kind: str, column: pl.Expr) -> pl.Expr:
-    columns[name := f"{kind} {len(columns)}"] = column
-    return pl.col(name)
+class _Columns(dict[str, pl.Expr]):
+    """Distinct expressions, under names that begin with their `kind`."""
 
+    def __init__(self, kind: str) -> None:
+        self._kind = kind
+        self._names: dict[object, str] = {}
 
-def _named(columns: dict[str, pl.Expr], kind: str, column: pl.Expr) -> str:
-    """`_add`, unless the same column is there already."""
-    same = (name for name, known in columns.items() if known.meta.eq(column))
-    return next(same, None) or _add(columns, kind, column).meta.output_name()
+    def name(self, column: pl.Expr) -> str:
+        name = self._names.setdefault(column.meta, f"{self._kind} {len(self)}")
+        self[name] = column
+        return name
+
+    def add(self, column: pl.Expr) -> pl.Expr:
+        return pl.col(self.name(column))

@@ -40,7 +40,7 @@ class Pair(NamedTuple):
         is_default: bool,
     ) -> Self:
         recipe = metric.recipe
-        own, other = (request.subject(recipe, model, [new, old]) for model in (new, old))
+        own, other = request.subjects(recipe, [new, old])
         predicted = tuple(request.required([model], [recipe]) for model in (new, old))
         is_fair = is_comparable(metric, [new.prediction, old.prediction])
         return cls(metric, own, other, predicted, is_fair, is_default and metric.name == "mae")

@@ -7,6 +7,8 @@ import altair as alt
 import polars as pl
 
 from polars_regmetrics.checks import check_choice
+from polars_regmetrics.columns import column_named
+from polars_regmetrics.engine.frames import within
 from polars_regmetrics.plot.clipping import clipped
 from polars_regmetrics.plot.panels import panels
 from polars_regmetrics.plot.table import PALETTE, Chart, Table, label, number_axis, undrawable
@@ -163,18 +165,13 @@ def cutpoints(
 ) -> Chart:
     """Scores of `cutpoints` along the cutpoint. Long curves are thinned, keeping their peaks."""
     view = Table(table, "cutpoints", "cutpoint", scores)
+    view.count_undrawable(pl.concat(view.source[s] + 0 * view.source["cutpoint"] for s in scores))
+    _thin(view, scores)
     rows = view.rows(cutpoint="cutpoint", **{score: score for score in scores})
     rows, order = view.worst(rows, (-pl.col(scores[-1])).fill_nan(math.inf).min(), limit)
     rows = rows.unpivot(scores, index=["segment", "model", "cutpoint"], variable_name="score")
     value, curve = pl.col("value"), ["segment", "model", "score"]
-    placed = value + 0 * pl.col("cutpoint")
-    view.count_undrawable(rows.select(placed).to_series())
-    place, stride = pl.int_range(pl.len()), (pl.len() + _MOST_POINTS - 1) // _MOST_POINTS
-    is_kept = (place % stride == 0) | (place == pl.len() - 1) | (place == value.arg_max())
-    rows = rows.with_columns(mark=undrawable(placed))
-    thinned = rows.filter((is_kept | pl.col("mark").is_first_distinct()).over(curve))
-    if thinned.height < rows.height:
-        view.notes.append(f"About {_MOST_POINTS} cutpoints of each curve")
+    rows = rows.with_columns(mark=undrawable(value + 0 * pl.col("cutpoint")))
     few = rows.select(pl.len().over(curve).max() <= 20).item()
     lines = (
         alt.Chart()
@@ -193,14 +190,14 @@ def cutpoints(
     )
     # Precision and recall alone are best at the ends, which is no optimum.
     score = next((s for s in reversed(scores) if s not in _ONE_SIDED), None)
-    is_best = (pl.col("score") == score) & (place == value.fill_nan(None).arg_max())
+    is_best = (pl.col("score") == score) & (
+        pl.int_range(pl.len()) == value.fill_nan(None).arg_max()
+    )
     text = pl.format(
         "best {} {} at {}", "score", value.round(3), pl.col("cutpoint").round_sig_figs(3)
     )
-    thinned = thinned.with_columns(
-        best=pl.when(is_best).then(text).over(curve) if score else pl.lit(None)
-    )
-    thinned = thinned.with_columns(line=pl.col("model").rank("dense"))
+    best = pl.when(is_best).then(text).over(curve) if score else pl.lit(None)
+    rows = rows.with_columns(best=best, line=pl.col("model").rank("dense"))
     optimum = alt.Chart().transform_filter("datum.best")
     layers = [
         lines,
@@ -209,7 +206,21 @@ def cutpoints(
             x=alt.value(4), y=alt.datum(0), text="best:N"
         ),
     ]
-    return panels(view, "Scores at each cutpoint", layers, thinned, order)
+    return panels(view, "Scores at each cutpoint", layers, rows, order)
+
+
+def _thin(view: Table, scores: tuple[str, ...]) -> None:
+    """Keep evenly spaced cutpoints, and each score's peak and first value that cannot be drawn."""
+    place, stride = pl.int_range(pl.len()), (pl.len() + _MOST_POINTS - 1) // _MOST_POINTS
+    is_kept = (place % stride == 0) | (place == pl.len() - 1)
+    for score in map(pl.col, scores):
+        is_odd = ~score.is_finite().fill_null(False)
+        is_kept |= (place == score.arg_max()) | (place == is_odd.arg_max())
+    curve = [*view.keys, *(["model"] if view.has_models else [])]
+    thinned = view.source.filter(within(is_kept, [column_named(key) for key in curve]))
+    if thinned.height < view.source.height:
+        view.notes.append(f"About {_MOST_POINTS} cutpoints of each curve")
+    view.source = thinned
 
 
 def path(

@@ -10,6 +10,7 @@ import altair as alt
 import polars as pl
 
 from polars_regmetrics.checks import check_whole
+from polars_regmetrics.columns import is_text
 
 Chart: TypeAlias = alt.LayerChart | alt.FacetChart
 
@@ -49,10 +50,8 @@ class Table:
             else pl.repeat(len(self.keys), source.height, eager=True)
         )
         parts = [
-            pl.when(pl.lit(level) > self.keys.index(key))
-            .then(
-                pl.Series(["(null)" if v is None else str(v) for v in source[key]], dtype=pl.String)
-            )
+            pl.when(level > self.keys.index(key))
+            .then(_as_text(source[key]))
             .otherwise(pl.lit("(all)"))
             for key in (self.keys if keys is None else keys)
         ]
@@ -89,7 +88,8 @@ class Table:
         return rows.filter(SEGMENT.is_in(shown["segment"].implode())), shown["segment"].to_list()
 
     def count_undrawable(self, values: pl.Series, what: str = "value") -> None:
-        kinds = pl.select(undrawable(pl.lit(values))).to_series().drop_nulls()
+        odd = values.filter(~values.cast(pl.Float64).is_finite().fill_null(False))
+        kinds = pl.select(undrawable(pl.lit(odd))).to_series()
         for kind, n in sorted(kinds.value_counts().rows()):
             self.notes.append(f"{n:,} {what}{' is' if n == 1 else 's are'} {kind}")
 
@@ -120,6 +120,13 @@ class Table:
                 self.source[key].filter(level <= i).is_null().all() for i, key in enumerate(keys)
             )
         )
+
+
+def _as_text(key: pl.Series) -> pl.Series:
+    """As Python writes each value, which is briefer for times than Polars' way."""
+    if is_text(key.dtype) or key.dtype.is_integer():
+        return key.cast(pl.String).fill_null("(null)")
+    return pl.Series(["(null)" if value is None else str(value) for value in key], dtype=pl.String)
 
 
 def _as_numbers(key: pl.Series) -> pl.Series | None:

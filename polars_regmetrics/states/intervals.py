@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import polars as pl
 
 from polars_regmetrics.engine.frames import MODEL, join_on
-from polars_regmetrics.engine.labels import outputs
 from polars_regmetrics.engine.plan import Subject
-from polars_regmetrics.inference.intervals import column_names, with_bounds
+from polars_regmetrics.inference.intervals import BoundedRow, column_names
 from polars_regmetrics.inference.jackknife import Jackknife
 from polars_regmetrics.inference.units import Units
 from polars_regmetrics.states.opening import OpenState
@@ -35,19 +34,16 @@ def table_with_intervals(state: OpenState, units: Units, *, totals: bool) -> pl.
     events = [pl.col(name) for name in ("count", *EVENTS)]
     for keys in state.labels.key_sets(totals):
         jackknife = _OfState(state, units, keys)
-        columns = [
-            *(pl.col(name).fill_null(0) for name in COUNTS),
-            *jackknife.unit_counts(["count"]),
-        ]
-        for (name, metric), layout in zip(
-            state.metrics.items(), state.layouts.values(), strict=True
-        ):
+        row = BoundedRow(jackknife)
+        row.add(*(pl.col(name).fill_null(0) for name in COUNTS), *jackknife.unit_counts(["count"]))
+        for name, metric in state.metrics.items():
+            layout = state.layouts[name]
             subject = layout.subject._replace(required=(layout.presence, name))
             jackknife.formulas[subject] = layout.bare_value
-            columns += with_bounds(jackknife, metric, subject, layout.score.value, events)
-        columns += [pl.col(name).fill_null(0) for name in state.model.own_counts]
+            row.add_metric(metric, subject, layout.score.value, events)
+        row.add(*(pl.col(name).fill_null(0) for name in state.model.own_counts))
         frame = jackknife.run().frame
         if not keys:  # a grand total has a row for each model, even with no data
             frame = join_on(state.segments([]).frame.select(MODEL), frame, [MODEL])
-        levels.append(frame.select(*keys, MODEL, **outputs(columns)))
+        levels.append(row.finished(frame.select(*keys, MODEL, **row.figures), keys))
     return state.labels.table(levels, names, totals).collect()

@@ -1,5 +1,6 @@
 """States as the data of a call: their rows are parts of segments, and their keys its columns."""
 
+import functools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -49,7 +50,7 @@ class OpenState(Measurable):
         names = dict(zip(self.keys, self.key_names, strict=True))
         self.labels = Labels(names, header.models, header.several)
 
-    @property
+    @functools.cached_property
     def layouts(self) -> dict[str, Layout]:
         found = {}
         for column, metric in self.header.metrics.items():

@@ -60,7 +60,7 @@ def coverage_curve(
         own = model.prediction.shares if isinstance(model.prediction, Distribution) else None
         points += [(model, share, _recipes(share)) for share in sorted({*asked}) or own or _USUAL]
     # All points of all curves are on the same rows.
-    subjects = [[request.subject(r, model, [model]) for r in pair] for model, _, pair in points]
+    subjects = [[request.subjects(r, [model])[0] for r in pair] for model, _, pair in points]
     required = tuple(dict.fromkeys(name for pair in subjects for name in pair[0].required))
     plan, columns = Plan(request.weight, will_merge=False), []
     for (_, share, _), pair in zip(points, subjects, strict=True):
