@@ -24,6 +24,9 @@ class Evidence(NamedTuple):
     n_units: float
 
 
+NO_EVIDENCE = Evidence(0.0, math.nan, 0.0, 1.0, 2.0)
+
+
 def evidence(
     value: float,
     influence: Floats,
@@ -54,7 +57,7 @@ def _one_way(
         sizes = (np.bincount(units[side]).astype(float) for side in sides)
         n = min(size.sum() ** 2 / max((size**2).sum(), 1) for size in sizes)
     if n < LEAST_UNITS:
-        return Evidence(value, math.nan, 0.0, 1.0, 2.0)
+        return NO_EVIDENCE._replace(value=value)
     variance, degrees = (sums**2).sum() * n / (n - 1), n - 1
     skew = (sums**3).sum() / (variance**1.5 or 1)
     if is_time:

@@ -5,6 +5,7 @@ import datetime
 import polars as pl
 
 _EPOCH = datetime.datetime(1970, 1, 1)
+_UNITS = (("days", 86_400), ("hours", 3600), ("minutes", 60), ("seconds", 1))
 
 
 def quoted(name: str) -> str:
@@ -16,11 +17,9 @@ def as_number(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     if isinstance(dtype, pl.Datetime | pl.Duration) or dtype == pl.Time:
         digits = {"ms": 3, "us": 6, "ns": 9}[getattr(dtype, "time_unit", "ns")]
         return column.to_physical().floordiv(10**digits).cast(pl.Float64)
-    return (
-        column
-        if dtype == pl.Float32
-        else (column.to_physical() if dtype == pl.Date else column).cast(pl.Float64)
-    )
+    if dtype == pl.Date:
+        column = column.to_physical()
+    return column if dtype == pl.Float32 else column.cast(pl.Float64)
 
 
 def comparison(name: str, dtype: pl.DataType, operator: str, number: float) -> str:
@@ -51,6 +50,3 @@ def membership(name: str, levels: list[object]) -> str:
     return f"{quoted(name)} " + (
         f"IN ({', '.join(literals)})" if levels[1:] else f"= {literals[0]}"
     )
-
-
-_UNITS = (("days", 86_400), ("hours", 3600), ("minutes", 60), ("seconds", 1))

@@ -81,9 +81,10 @@ class Search:
         found: list[tuple[Rule, Mask, float]] = []
         # A start seldom gains from an earlier finding, so only the leader is tried again.
         n_tries = 0
-        while (
-            merits[start := max(merits, key=merits.__getitem__)] > enough and n_tries < _MOST_TRIES
-        ):
+        while n_tries < _MOST_TRIES:
+            start = max(merits, key=merits.__getitem__)
+            if merits[start] <= enough:
+                break
             if start not in fresh:
                 merits[start], fresh[start] = self._best_coarse(start)
                 continue

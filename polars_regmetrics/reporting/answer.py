@@ -75,9 +75,9 @@ def _verdicts(table: pl.DataFrame, keys: Sequence[str], segments: str) -> str:
     if found["untested"].all():
         return f"None of {segments} could be tested."
     worse = [_name(list(own.values())) for own in found.filter("worse")["keys"]]
-    where = f" ({', '.join(worse[:3] + ['others'] * (len(worse) > 3))})" if worse else ""
+    named = [*worse[:3], "others"] if len(worse) > 3 else worse
     metrics = table.filter(verdict="worse")["metric"].unique(maintain_order=True)
-    where += f" by {' or '.join(metrics)}" if worse else ""
+    where = f" ({', '.join(named)}) by {' or '.join(metrics)}" if worse else ""
     untested = found["untested"].sum()
     return (
         f"Of {segments}, it is clearly better in"

@@ -58,20 +58,17 @@ class Report:
         parts = [f"## {in_markdown(self._title)}\n", in_markdown(" ".join(self.answer)) + "\n"]
         if self._gate:
             result, reasons = self._gate
-            parts.append(
-                f"**{result}**\n"
-                + "".join(f"\n- {in_markdown(r)}" for r in reasons)
-                + "\n" * bool(reasons)
-            )
+            parts.append(f"**{result}**\n")
+            if reasons:
+                parts.append("".join(f"- {in_markdown(reason)}\n" for reason in reasons))
         for section in self._sections:
             if section.is_brief and (table := section.table) is not None:
                 rows = table.head(_MOST_BRIEF_ROWS).iter_rows()
                 cells = (["" if v is None else page.cell_text(v) for v in row] for row in rows)
                 lines = markdown_table(table.columns, [t.is_numeric() for t in table.dtypes], cells)
                 parts += [f"### {in_markdown(section.title)}\n", "".join(lines)]
-                parts += [f"and {table.height - _MOST_BRIEF_ROWS} more\n"] * (
-                    table.height > _MOST_BRIEF_ROWS
-                )
+                if table.height > _MOST_BRIEF_ROWS:
+                    parts.append(f"and {table.height - _MOST_BRIEF_ROWS} more\n")
         return "\n".join(parts)
 
     @property

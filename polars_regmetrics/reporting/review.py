@@ -13,19 +13,21 @@ from polars_regmetrics.engine.inputs import IntoKeys
 from polars_regmetrics.engine.request import IntoModels, Request, models_in, wanted_by
 from polars_regmetrics.engine.scoring import Scoring
 from polars_regmetrics.expressions.aggregates import count_true
-from polars_regmetrics.finder.weak_segments import CannotSearchError, weak_segments
+from polars_regmetrics.finder.findings import CannotSearchError
+from polars_regmetrics.finder.weak_segments import weak_segments
 from polars_regmetrics.formula.metric_set import IntoMetrics, MetricSet, resolve_metrics
 from polars_regmetrics.formula.prediction import IntoPrediction, Prediction, to_prediction
 from polars_regmetrics.inference.intervals import has_interval
 from polars_regmetrics.inference.jackknife import has_replicates
 from polars_regmetrics.inference.obstacles import FAVOURS_LOW
 from polars_regmetrics.sources import Data, rows_of
+from polars_regmetrics.sources.wanted import Wanted
 from polars_regmetrics.tables.compare import compare
 from polars_regmetrics.tables.evaluate import evaluate
 from polars_regmetrics.tables.gate import GateResult, gate
 
 _MOST_TIMES = 120
-_STEPS = ("1s", "1m", "1h", "1d", "1w", "1mo", "1q", "1y")
+_DAYS_AND_MORE = ("1d", "1w", "1mo", "1q", "1y")
 
 
 class Review:
@@ -44,57 +46,39 @@ class Review:
         rules: Mapping[str, Any],
     ) -> None:
         """`options` are `weight`, `cluster`, `time` and `ci`, and `rules` those of the gate."""
-        given = [*models_in(predicted), *([] if baseline is None else [to_prediction(baseline)])]
-        labels = [*as_list(by), *as_list(options["cluster"]), *as_list(options["time"])]
-        used = resolve_metrics(metrics, ["mae"], models=models_in(predicted)).values()
-        is_named = (
-            isinstance(predicted, Mapping) and isinstance(baseline, str) and baseline in predicted
-        )
-        roles = wanted_by(
-            given[: -1 if is_named else None], used, [actual, options["weight"]], labels
-        )
+        self.actual, self.by, self.options = actual, by, options
+        self._data, self._rules, self._given_metrics = data, rules, metrics
+        roles = self._roles(predicted, baseline)
         named = [name for name in as_list(features) if isinstance(name, str)]
         wanted = roles._replace(either=[*roles.either, *named], rest=True)
         self.rows = rows_of(data, wanted).collect()
-        self._data, self.actual, self.by, self.options, self._rules = (
-            data,
-            actual,
-            by,
-            options,
-            rules,
-        )
-        self._given_metrics = metrics
-
         request = Request(self.rows, actual, predicted, by, options["weight"])
         self.actual_name, self.keys = request.actual_name, request.key_names
-        self.models: dict[str, Prediction] = {m.name: m.prediction for m in request.models}
-        self.baseline: str | None = None
-        if baseline is not None:
-            is_known = isinstance(baseline, str) and baseline in self.models
-            self.baseline = (
-                str(baseline)
-                if is_known
-                else request.model(to_prediction(baseline), "baseline").name
-            )
-            if not is_known:
-                self.baseline += " (baseline)" * (self.baseline in self.models)
-                self.models = {self.baseline: to_prediction(baseline), **self.models}
+        self.models, self.baseline = _with_baseline(request, baseline)
         self.candidates = {name: m for name, m in self.models.items() if name != self.baseline}
         if not self.candidates:
             raise ValueError("predicted has no model besides the baseline")
-        self.metrics: MetricSet = Scoring(
-            self.rows, actual, self.models, None, metrics, None, None, "common"
-        ).metrics
+        scoring = Scoring(self.rows, actual, self.models, None, metrics, None, None, "common")
+        self.metrics: MetricSet = scoring.metrics
         if not self.metrics:
             raise ValueError("a report needs a metric besides count")
-        taken = {c for m in self.models.values() for c in wanted_by(m, [], [], []).names} | {
-            *roles.names
-        }
-        # A key may be part of a rule: the obvious keys are seldom the whole story.
-        taken -= {key for key in as_list(by) if isinstance(key, str)}
-        self._features = (
-            cs.all() - cs.by_name(taken, require_all=False) if features is None else features
-        )
+        self._features = self._other_columns(roles) if features is None else features
+
+    def _roles(self, predicted: IntoModels, baseline: IntoPrediction | None) -> Wanted:
+        """The columns that the call names, bar the features."""
+        models, options = models_in(predicted), self.options
+        used = resolve_metrics(self._given_metrics, ["mae"], models=models).values()
+        names = predicted if isinstance(predicted, Mapping) else ()
+        if baseline is not None and not (isinstance(baseline, str) and baseline in names):
+            models.append(to_prediction(baseline))
+        labels = [*as_list(self.by), *as_list(options["cluster"]), *as_list(options["time"])]
+        return wanted_by(models, used, [self.actual, options["weight"]], labels)
+
+    def _other_columns(self, roles: Wanted) -> cs.Selector:
+        """A key may be part of a rule: the obvious keys are seldom the whole story."""
+        taken = {*roles.names, *wanted_by(self.models, [], [], []).names}
+        keys = {key for key in as_list(self.by) if isinstance(key, str)}
+        return cs.all() - cs.by_name(taken - keys, require_all=False)
 
     @functools.cached_property
     def metric(self) -> str:
@@ -151,22 +135,7 @@ class Review:
         """The metric at each time, or in steps of time that give a legible line."""
         if self.options["time"] is None:
             return None
-        times = self.rows.select(self.options["time"]).to_series()
-        if (
-            times.dtype == pl.String
-            and not (numbers := times.cast(pl.Float64, strict=False)).has_nulls()
-        ):
-            times = numbers
-        if times.dtype in (pl.Date, pl.Datetime):
-            steps = (
-                times.unique().dt.truncate(step) for step in _STEPS[3 * (times.dtype == pl.Date) :]
-            )
-            fine = next((i for i, s in enumerate(steps) if s.n_unique() <= _MOST_TIMES), -1)
-            times = times.dt.truncate(_STEPS[3 * (times.dtype == pl.Date) :][fine])
-        elif times.dtype.is_numeric() and times.n_unique() > _MOST_TIMES:
-            time = pl.col(times.name)
-            width = (time.max() - time.min()) / _MOST_TIMES
-            times = times.to_frame().select((time // width * width).round_sig_figs(12)).to_series()
+        times = _coarsened(self.rows.select(self.options["time"]).to_series())
         chosen = {self.metric: self.metrics[self.metric]}
         return self._scores(pl.lit(times), chosen, {"weight": self.options["weight"]})
 
@@ -188,22 +157,20 @@ class Review:
         request = Request(self.rows, self.actual, self.models, None, self.options["weight"])
         columns = {f"the actual, {self.actual_name},": request.actual}
         columns |= {f"the prediction of {model.name}": model.point for model in request.models}
+        if request.weight:
+            columns["the weight"] = request.weight
         flaws = {}
-        for what, column in (
-            columns | ({"the weight": request.weight} if request.weight else {})
-        ).items():
+        for what, column in columns.items():
             flaws[f"{what} is null", "left out"] = pl.col(column).is_null()
             flaws[f"{what} is NaN or infinite", "scores show it"] = ~pl.col(column).is_finite()
         if request.weight:
             flaws["the weight is 0", "left out"] = pl.col(request.weight) == 0
             flaws["the weight is negative", "scores show it"] = pl.col(request.weight) < 0
-        counts = request.frame().select(
-            count_true(f).alias(str(i)) for i, f in enumerate(flaws.values())
-        )
-        found = [(*flaw, n) for flaw, n in zip(flaws, counts.collect().row(0), strict=True) if n]
-        return pl.DataFrame(
-            found, {"reason": pl.String, "effect": pl.String, "rows": pl.Int64}, orient="row"
-        )
+        sums = (count_true(flaw).alias(str(i)) for i, flaw in enumerate(flaws.values()))
+        counts = request.frame().select(sums).collect().row(0)
+        found = [(*flaw, n) for flaw, n in zip(flaws, counts, strict=True) if n]
+        schema = {"reason": pl.String, "effect": pl.String, "rows": pl.Int64}
+        return pl.DataFrame(found, schema, orient="row")
 
     @functools.cached_property
     def _against(self) -> dict[str, Any]:
@@ -216,3 +183,33 @@ class Review:
         if not any(map(has_interval, metrics.values())):
             options = {"weight": options["weight"]}
         return evaluate(self.rows, self.actual, self.models, by=by, metrics=metrics, **options)
+
+
+def _with_baseline(
+    request: Request, baseline: IntoPrediction | None
+) -> tuple[dict[str, Prediction], str | None]:
+    """All the models by name, and which of them is the baseline."""
+    models = {model.name: model.prediction for model in request.models}
+    if baseline is None or (isinstance(baseline, str) and baseline in models):
+        return models, baseline
+    name = request.model(to_prediction(baseline), "baseline").name
+    if name in models:
+        name += " (baseline)"
+    return {name: to_prediction(baseline), **models}, name
+
+
+def _coarsened(times: pl.Series) -> pl.Series:
+    """In the finest round steps of which there are few enough for a line."""
+    if times.dtype == pl.String:
+        numbers = times.cast(pl.Float64, strict=False)
+        times = times if numbers.has_nulls() else numbers
+    if times.dtype in (pl.Date, pl.Datetime):
+        steps = _DAYS_AND_MORE if times.dtype == pl.Date else ("1s", "1m", "1h", *_DAYS_AND_MORE)
+        distinct = times.unique()
+        fitting = (s for s in steps if distinct.dt.truncate(s).n_unique() <= _MOST_TIMES)
+        return times.dt.truncate(next(fitting, steps[-1]))
+    if times.dtype.is_numeric() and times.n_unique() > _MOST_TIMES:
+        time = pl.first()
+        width = (time.max() - time.min()) / _MOST_TIMES
+        return times.to_frame().select((time // width * width).round_sig_figs(12)).to_series()
+    return times

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from polars_regmetrics.formula.distributions import Distribution
 from polars_regmetrics.reporting.review import Review
 from polars_regmetrics.tables.calibration import calibration
 from polars_regmetrics.tables.coverage_curve import coverage_curve
@@ -80,17 +81,23 @@ def _segments(review: Review) -> Iterator[Section]:
         return
     metric = review.metric
     own = table.filter(model=review.model)
-    worst = own.sort(review.metrics[metric].loss(pl.col(metric)), descending=True, nulls_last=True)
-    listed = _with_brackets(worst.head(_MOST_ROWS), review).drop("model")
+    losses = own.select(review.metrics[metric].loss(pl.col(metric))).to_series()
+    order = losses.arg_sort(descending=True, nulls_last=True).head(_MOST_ROWS)
+    listed = _with_brackets(own[order], review).drop("model")
+    if review.baseline is not None:
+        old = table.filter(model=review.baseline)[metric].gather(order)
+        listed = listed.with_columns(pl.Series("the baseline's", map(shown, old), pl.String))
     which = (
         f"the worst {_MOST_ROWS} of {own.height:,} segments"
         if own.height > _MOST_ROWS
         else "each segment"
     )
     text = f"The table gives the {metric} of {review.model} in {which}."
-    yield Section(
-        "Segments", text, listed, lambda plot: plot.segments(table, metric, **_meaning(review))
-    )
+
+    def draw(plot: Any) -> Any:
+        return plot.segments(table, metric, **_meaning(review))
+
+    yield Section("Segments", text, listed, draw, is_brief=True)
     if (
         review.baseline is not None
         and review.gate is not None
@@ -137,7 +144,9 @@ def _predictions(review: Review) -> Iterator[Section]:
     weight = options["weight"]
     if not review.overall["count"][0]:
         return
-    spread = {name: model for name, model in review.models.items() if hasattr(model, "quantile")}
+    spread = {
+        name: model for name, model in review.models.items() if isinstance(model, Distribution)
+    }
     if spread:
         curve = coverage_curve(rows, actual, spread, weight=weight)
         text = (

@@ -220,7 +220,7 @@ def test_a_slope_is_one_finding():
 
 
 def test_a_cluster_lies_in_one_half(monkeypatch):
-    module, seen = importlib.import_module("polars_regmetrics.finder.weak_segments"), []
+    module, seen = importlib.import_module("polars_regmetrics.finder.findings"), []
     halves = module.halves
     monkeypatch.setattr(module, "halves", lambda *args: seen.extend(halves(*args)) or seen)
     i = pl.int_range(2000)

@@ -148,3 +148,11 @@ def test_segments_without_a_test_are_no_all_clear():
 def test_the_story_is_that_of_the_best_model(metric, best):
     answer = repr(rm.report(rarely_wild(), "y", ["old", "new"], metrics=metric))
     assert f"the {metric} of {best}, the best of 2 models" in answer
+
+
+def test_the_table_of_segments_has_the_baselines_value_beside_the_models():
+    frame = pl.select(g=pl.int_range(60) % 3, y=0.0).with_columns(
+        new=pl.col("g"), old=7 - pl.col("g")
+    )
+    text = rm.report(frame, "y", "new", baseline="old", by="g").to_markdown()
+    assert "| 2 | 20 | 2 | 5 |\n| 1 | 20 | 1 | 6 |\n| 0 | 20 | 0 | 7 |" in text
