@@ -4,8 +4,7 @@ import argparse
 from collections.abc import Callable
 from typing import NoReturn, TypeAlias
 
-from polars_regmetrics.cli import commands, monitoring, reviewing
-from polars_regmetrics.cli.models import FORMS
+from polars_regmetrics.cli import commands, flags, monitoring, reviewing
 from polars_regmetrics.cli.reading import add_reading_flags
 from polars_regmetrics.texts import harmless
 
@@ -46,52 +45,78 @@ def parser() -> argparse.ArgumentParser:
         )
         return sub
 
+    for add in (_evaluate, _compare, _leaderboard, _stepwise, _cutpoints):
+        add_reading_flags(sub := add(command))
+        flags.output(sub)
+    _reviewing(command)
+    _monitoring(command)
+    flags.output(command(commands.metrics, "--format markdown"), plot=False)
+    demo = command(reviewing.demo, "--report review.html")
+    demo.add_argument("--report", metavar="FILE", help="write the whole review as .html or .md")
+    flags.output(demo)
+    return root
+
+
+def _evaluate(command: Command) -> argparse.ArgumentParser:
     evaluate = command(commands.evaluate, "sales.csv --actual y --predicted old new --by region")
-    _columns(evaluate)
+    flags.columns(evaluate)
     chosen = evaluate.add_mutually_exclusive_group()
-    _many(chosen, "--metrics", "METRIC", _METRICS_HELP)
+    flags.many(chosen, "--metrics", "METRIC", _METRICS_HELP)
     chosen.add_argument("--summary", action="store_true", help="the thirteen classic figures")
     evaluate.add_argument("--percent", action="store_true", help="give MAPE and its kin in percent")
-    _many(evaluate, "--n-features", "SIZE", "the models' size, or one per model; adds the criteria")
-    _rows(evaluate)
-    _many(evaluate, "--average-over", "COLUMN", "score each of these series, and give the mean")
-    _inference(evaluate, ci=None)
-    _require(evaluate)
+    flags.many(
+        evaluate, "--n-features", "SIZE", "the models' size, or one per model; adds the criteria"
+    )
+    flags.rows(evaluate)
+    flags.many(
+        evaluate, "--average-over", "COLUMN", "score each of these series, and give the mean"
+    )
+    flags.inference(evaluate, ci=None)
+    flags.require(evaluate)
+    return evaluate
 
+
+def _compare(command: Command) -> argparse.ArgumentParser:
     compare = command(
         commands.compare,
         "sales.csv --actual y --predicted new --baseline old --by region --fail-if-worse",
     )
-    _columns(compare)
+    flags.columns(compare)
     compare.add_argument(
         "--baseline", required=True, metavar="MODEL", help="the predictions to beat"
     )
-    _many(compare, "--metrics", "METRIC", f"{_METRICS_HELP} (default: mae rmse)")
-    _inference(compare, ci=0.95)
-    _require(compare)
-    _margin(compare, "baseline")
+    flags.many(compare, "--metrics", "METRIC", f"{_METRICS_HELP} (default: mae rmse)")
+    flags.inference(compare, ci=0.95)
+    flags.require(compare)
+    flags.margin(compare, "baseline")
     compare.add_argument(
         "--fail-if-worse",
         action="store_true",
         help="exit with 1 if a model is worse, skips rows or has a wild prediction",
     )
-    _limit(compare)
+    flags.limit(compare)
+    return compare
 
+
+def _leaderboard(command: Command) -> argparse.ArgumentParser:
     leaderboard = command(
         commands.leaderboard, "backtest.csv --actual y --forecasts --over unique_id --metric wql"
     )
-    _columns(leaderboard)
-    _many(leaderboard, "--over", "COLUMN", "the keys of the series", required=True)
+    flags.columns(leaderboard)
+    flags.many(leaderboard, "--over", "COLUMN", "the keys of the series", required=True)
     leaderboard.add_argument("--metric", default="mae", help="with any options (default: mae)")
     leaderboard.add_argument("--baseline", metavar="MODEL", help="adds each model's skill over it")
+    return leaderboard
 
+
+def _stepwise(command: Command) -> argparse.ArgumentParser:
     stepwise = command(
         commands.stepwise, "cars.csv --actual mpg --features wt hp cyl --criterion bic"
     )
-    _columns(stepwise, predicted=False)
-    _many(stepwise, "--features", "COLUMN", "the candidates (default: all other columns)")
-    _many(stepwise, "--keep", "COLUMN", "features that always stay")
-    _many(stepwise, "--categorical", "COLUMN", "features whose numbers are mere labels")
+    flags.columns(stepwise, predicted=False)
+    flags.many(stepwise, "--features", "COLUMN", "the candidates (default: all other columns)")
+    flags.many(stepwise, "--keep", "COLUMN", "features that always stay")
+    flags.many(stepwise, "--categorical", "COLUMN", "features whose numbers are mere labels")
     for flag, choices, text in (
         ("--direction", ["backward", "forward", "both", "exhaustive"], "how to search"),
         ("--criterion", ["aic", "aicc", "bic", "adj_r2"], "what to judge a model by"),
@@ -122,28 +147,21 @@ def parser() -> argparse.ArgumentParser:
         choices=["selected", "path", "coefficients", "stability"],
         help="which table to give (default: all as text, else selected)",
     )
+    return stepwise
 
+
+def _cutpoints(command: Command) -> argparse.ArgumentParser:
     cutpoints = command(
         commands.cutpoints, "churn.parquet --actual left --predicted chance --best f1"
     )
-    _columns(cutpoints)
-    _many(cutpoints, "--cutpoints", "NUMBER", "default: every distinct prediction", float)
+    flags.columns(cutpoints)
+    flags.many(cutpoints, "--cutpoints", "NUMBER", "default: every distinct prediction", float)
     cutpoints.add_argument(
         "--best",
         metavar="SCORE",
         help="keep the best row by accuracy, precision, recall, specificity, f1 or youden",
     )
-
-    for sub in (evaluate, compare, leaderboard, stepwise, cutpoints):
-        add_reading_flags(sub)
-        _output(sub)
-    _reviewing(command)
-    _monitoring(command)
-    _output(command(commands.metrics, "--format markdown"), plot=False)
-    demo = command(reviewing.demo, "--report review.html")
-    demo.add_argument("--report", metavar="FILE", help="write the whole review as .html or .md")
-    _output(demo)
-    return root
+    return cutpoints
 
 
 def _reviewing(command: Command) -> None:
@@ -156,17 +174,17 @@ def _reviewing(command: Command) -> None:
         reviewing.calibration, "claims.csv --actual y --predicted new --along age"
     )
     for sub in (report, weak, calibration):
-        _columns(sub, by=sub is not weak)
-        _units(sub)
+        flags.columns(sub, by=sub is not weak)
+        flags.units(sub)
         add_reading_flags(sub)
     for sub in (report, weak):
         sub.add_argument("--baseline", metavar="MODEL", help="the predictions to compare with")
-        _many(sub, "--features", "COLUMN", "where to seek weak segments (default: all others)")
-    _many(report, "--metrics", "METRIC", _METRICS_HELP)
-    _confidence(report, 0.95)
-    _margin(report, "baseline")
-    _require(report)
-    _limit(report)
+        flags.many(sub, "--features", "COLUMN", "where to seek weak segments (default: all others)")
+    flags.many(report, "--metrics", "METRIC", _METRICS_HELP)
+    flags.confidence(report, 0.95)
+    flags.margin(report, "baseline")
+    flags.require(report)
+    flags.limit(report)
     report.add_argument(
         "--fail-if-worse", action="store_true", help="exit with 1 if the gate fails"
     )
@@ -187,13 +205,13 @@ def _reviewing(command: Command) -> None:
     )
     weak.add_argument("--top", type=int, default=10, help="the most findings (default: 10)")
     weak.set_defaults(by=None)
-    _output(weak, plot=False)
+    flags.output(weak, plot=False)
     calibration.add_argument("--bins", type=int, default=10, help="their number (default: 10)")
     calibration.add_argument(
         "--along", metavar="COLUMN", help="what to bin (default: the prediction)"
     )
-    _confidence(calibration, None)
-    _output(calibration)
+    flags.confidence(calibration, None)
+    flags.output(calibration)
 
 
 def _monitoring(command: Command) -> None:
@@ -201,9 +219,9 @@ def _monitoring(command: Command) -> None:
         monitoring.accumulate,
         "today.csv --actual y --predicted pred --by store date --output states/2027-01-02.parquet",
     )
-    _columns(accumulate)
-    _many(accumulate, "--metrics", "METRIC", _METRICS_HELP)
-    _rows(accumulate)
+    flags.columns(accumulate)
+    flags.many(accumulate, "--metrics", "METRIC", _METRICS_HELP)
+    flags.rows(accumulate)
     add_reading_flags(accumulate)
     accumulate.add_argument(
         "--output", required=True, metavar="FILE", help="a .parquet or .arrow file"
@@ -216,108 +234,19 @@ def _monitoring(command: Command) -> None:
     for sub in (finalize, trailing, drift):
         sub.add_argument("files", nargs="+", metavar="STATE", help="files, globs or folders")
         sub.add_argument("--by", nargs="*", metavar="KEY", help="default: all keys but the time")
-        _output(sub)
-    _inference(finalize, ci=None)
+        flags.output(sub)
+    flags.inference(finalize, ci=None)
     for sub, flag in ((trailing, "--period"), (drift, "--recent")):
         sub.add_argument("--time", required=True, metavar="KEY", help="of dates or whole numbers")
         sub.add_argument(flag, required=True, metavar="DURATION", help="such as 7d or 3mo")
     trailing.add_argument("--every", metavar="DURATION", help="the step between windows")
-    _many(
+    flags.many(
         drift, "--reference", "SPAN", "a duration, or the first and last time (default: all before)"
     )
-    _confidence(drift, 0.95)
-    _margin(drift, "reference")
+    flags.confidence(drift, 0.95)
+    flags.margin(drift, "reference")
     drift.add_argument(
         "--fail-if-worse",
         action="store_true",
         help="exit with 1 if a metric is worse, or not finite",
     )
-
-
-def _rows(sub: argparse.ArgumentParser) -> None:
-    sub.add_argument(
-        "--rows",
-        choices=["common", "each"],
-        default="common",
-        help="score models on the rows that all predicted (default), or each on its own",
-    )
-
-
-def _margin(sub: argparse.ArgumentParser, whose: str) -> None:
-    text = f"the share of the {whose}'s value that a difference must exceed"
-    sub.add_argument("--margin", type=float, default=0.0, help=text)
-
-
-def _limit(sub: argparse.ArgumentParser) -> None:
-    text = "the share by which a loss may exceed the baseline's (default: 0.5 for 50%%)"
-    sub.add_argument("--limit", type=float, metavar="SHARE", help=text)
-
-
-def _many(
-    parent: argparse._ActionsContainer,
-    flag: str,
-    name: str,
-    text: str,
-    kind: type = str,
-    *,
-    required: bool = False,
-) -> None:
-    parent.add_argument(
-        flag, nargs="+", action="extend", type=kind, metavar=name, help=text, required=required
-    )
-
-
-def _columns(sub: argparse.ArgumentParser, *, predicted: bool = True, by: bool = True) -> None:
-    sub.add_argument(
-        "files",
-        nargs="+",
-        metavar="FILE",
-        help="files, globs, folders, URLs, or - for standard input",
-    )
-    sub.add_argument("--actual", required=True, metavar="COLUMN", help="what happened")
-    if predicted:
-        forms = " or ".join(FORMS.values())
-        _many(sub, "--predicted", "MODEL", f"a column per model, or [NAME=]{forms}")
-        sub.add_argument(
-            "--forecasts",
-            action="store_true",
-            help="find the models' intervals in columns such as ETS-lo-80 and ETS-hi-80",
-        )
-    if by:
-        _many(sub, "--by", "COLUMN", "the keys of the segments")
-    sub.add_argument("--weight", metavar="COLUMN", help="each row's weight")
-
-
-def _inference(sub: argparse.ArgumentParser, ci: float | None) -> None:
-    sub.add_argument("--totals", action="store_true", help="add subtotals and the grand total")
-    _confidence(sub, ci)
-    _units(sub)
-
-
-def _confidence(sub: argparse.ArgumentParser, ci: float | None) -> None:
-    sub.add_argument("--ci", type=float, default=ci, help="a confidence level such as 0.95")
-
-
-def _units(sub: argparse.ArgumentParser) -> None:
-    _many(sub, "--cluster", "COLUMN", "rows that share these keys are dependent")
-    sub.add_argument(
-        "--time", metavar="COLUMN", help="dates or numbers along which errors are dependent"
-    )
-
-
-def _require(sub: argparse.ArgumentParser) -> None:
-    _many(sub, "--require", "BOUND", "exit with 1 unless every segment meets these, as in wape=0.1")
-
-
-def _output(sub: argparse.ArgumentParser, *, plot: bool = True) -> None:
-    group = sub.add_argument_group("output")
-    group.add_argument(
-        "--format", choices=["table", "csv", "json", "markdown"], help="default: table"
-    )
-    group.add_argument(
-        "--output",
-        metavar="FILE",
-        help="write a .csv, .tsv, .json, .md, .txt, .xlsx, .parquet or .arrow file",
-    )
-    if plot:
-        group.add_argument("--plot", metavar="FILE", help="draw a chart as .html, .svg or .png")

@@ -43,9 +43,7 @@ def evaluate(args: Namespace) -> int:
         raise ValueError("--require judges pooled rows; run it without --average-over")
 
     def score(rows: pl.LazyFrame) -> "tuple[pl.DataFrame, rm.GateResult | None]":
-        options = options_of(
-            args, "by", "weight", "rows", "totals", "ci", "cluster", "time", "average_over"
-        )
+        options = options_of(args, "by weight rows totals ci cluster time average_over")
         table = rm.evaluate(
             rows,
             args.actual,
@@ -56,7 +54,7 @@ def evaluate(args: Namespace) -> int:
         ).collect()
         if not require:
             return table, None
-        options = options_of(args, "by", "weight", "totals")
+        options = options_of(args, "by weight totals")
         return table, rm.gate(rows, args.actual, models.predicted(rows), require=require, **options)
 
     table, gate = with_rows(args, [*columns, *columns_of(require)], score)
@@ -73,8 +71,7 @@ def compare(args: Namespace) -> int:
     is_gate = args.fail_if_worse or require or args.limit is not None
 
     def judge(rows: pl.LazyFrame) -> "tuple[pl.DataFrame, rm.GateResult | None]":
-        names = ("by", "weight", "cluster", "time", "ci", "margin", "totals")
-        options = options_of(args, *names)
+        options = options_of(args, "by weight cluster time ci margin totals")
         options["metrics"] = metrics
         predicted, options["baseline"] = models.with_baseline(rows)
         if not is_gate:
@@ -94,7 +91,7 @@ def leaderboard(args: Namespace) -> int:
     ((name, metric),) = (parse_metrics([args.metric]) or {}).items()
 
     def rank(rows: pl.LazyFrame) -> pl.DataFrame:
-        options = options_of(args, "by", "weight")
+        options = options_of(args, "by weight")
         predicted, options["baseline"] = models.with_baseline(rows)
         return rm.leaderboard(
             rows, args.actual, predicted, over=args.over, metric=metric, **options
@@ -116,43 +113,28 @@ def stepwise(args: Namespace) -> int:
 
     def search(rows: pl.LazyFrame) -> "rm.StepwiseFit":
         rows = rows.with_columns(column_named(name).cast(pl.String) for name in labels)
-        options = options_of(
-            args,
-            "features",
-            "by",
-            "weight",
-            "direction",
-            "criterion",
-            "convention",
-            "missing",
-        )
+        options = options_of(args, "features by weight direction criterion convention missing")
         options["offset"] = column_named(args.exposure).log() if args.exposure else args.offset
         options["family"] = args.family or ("poisson" if args.exposure else None)
         if args.event:
             rows = _with_event(rows, args.actual, args.event)
         return rm.stepwise(rows, args.actual, folds=folds, keep=args.keep or (), **options)
 
-    features = [*(args.features or ()), *(args.keep or ())]
-    fit = with_rows(
-        args,
-        [*filter(None, [args.offset, args.exposure])],
-        search,
-        Wanted(
-            labels=[*labels, *[folds] * isinstance(folds, str), *[args.actual] * bool(args.event)],
-            either=features,
-            rest=args.features is None,
-        ),
+    as_text = [*labels, folds] if isinstance(folds, str) else labels
+    wanted = Wanted(
+        labels=[*as_text, args.actual] if args.event else as_text,
+        either=[*(args.features or ()), *(args.keep or ())],
+        rest=args.features is None,
     )
+    fit = with_rows(args, [*filter(None, [args.offset, args.exposure])], search, wanted)
+    tables = {
+        name: getattr(fit, name) for name in ("selected", "path", "coefficients", "stability")
+    }
     if args.table is None and output.is_text:
-        output.deliver(
-            {
-                name: getattr(fit, name)
-                for name in ("selected", "path", "coefficients", *["stability"] * bool(folds))
-            },
-            lambda _: rm.plot.path(fit),
-        )
+        shown = {name: table for name, table in tables.items() if table is not None}
     else:
-        output.deliver(getattr(fit, args.table or "selected"), lambda _: rm.plot.path(fit))
+        shown = tables[args.table or "selected"]
+    output.deliver(shown, lambda _: rm.plot.path(fit))
     return 0
 
 
@@ -169,7 +151,7 @@ def cutpoints(args: Namespace) -> int:
     output, models = Output(args), Models(args)
 
     def score(rows: pl.LazyFrame) -> pl.DataFrame:
-        options = options_of(args, "by", "weight", "cutpoints", "best")
+        options = options_of(args, "by weight cutpoints best")
         return rm.cutpoints(rows, args.actual, models.predicted(rows), **options).collect()
 
     output.deliver(with_rows(args, models.columns, score), lambda table: rm.plot.cutpoints(table))

@@ -29,8 +29,8 @@ def parse_metrics(
                 raise ValueError(f"write the options of a metric as {name}:{option}=VALUE")
             options[option] = parse_value(text)
         chosen[column] = metric = metric.with_options(**options)
-        for option in metric.missing_options:
-            raise ValueError(f"{name} needs {option}; write it as {name}:{option}=VALUE")
+        if missing := metric.missing_options:
+            raise ValueError(f"{name} needs {missing[0]}; write it as {name}:{missing[0]}=VALUE")
     return chosen
 
 

@@ -23,7 +23,7 @@ def accumulate(args: Namespace) -> int:
         raise ValueError("a state needs --output with a .parquet or .arrow file")
 
     def reduce(rows: pl.LazyFrame) -> pl.DataFrame:
-        options = options_of(args, "by", "weight", "rows")
+        options = options_of(args, "by weight rows")
         return rm.accumulate(rows, args.actual, models.predicted(rows), metrics=metrics, **options)
 
     output.deliver(
@@ -36,7 +36,7 @@ def finalize(args: Namespace) -> int:
     """Give the scores of all the rows behind some states."""
     output = Output(args)
     with progress("Working"):
-        table = rm.finalize(args.files, **options_of(args, "by", "totals", "ci", "cluster", "time"))
+        table = rm.finalize(args.files, **options_of(args, "by totals ci cluster time"))
     output.deliver(table, lambda table: rm.plot.segments(table))
     return 0
 
@@ -56,7 +56,7 @@ def drift(args: Namespace) -> int:
     """Test from states whether the latest window is worse than those before."""
     output, recent = Output(args), parse_value(args.recent)
     reference = [parse_value(word) for word in args.reference or ()]
-    options = options_of(args, "by", "ci", "margin")
+    options = options_of(args, "by ci margin")
     options["reference"] = tuple(reference) if reference[1:] else next(iter(reference), None)
     with progress("Working"):
         table = rm.drift(args.files, args.time, recent=recent, **options)
@@ -79,7 +79,8 @@ def _report(table: pl.DataFrame) -> int:
     untested = table.filter(pl.col("verdict").is_null())
     for (note,), rows in untested.group_by("note", maintain_order=True):
         first = Table(rows[:1], keys).rows()[0].fails(note).text
-        complain(f"no test of {first}" + f" ({rows.height:,} rows)" * (rows.height > 1))
+        more = f" ({rows.height:,} rows)" if rows.height > 1 else ""
+        complain(f"no test of {first}{more}")
     # An outage, or one row dated years ahead, leaves nothing to test.
     is_blind = untested.height == table.height and (table["count"] == 0).any()
     if is_blind:

@@ -99,7 +99,7 @@ class Output:
     def _text(self, titled: Mapping[str, pl.DataFrame]) -> Iterator[str]:
         for position, (title, table) in enumerate(titled.items()):
             if title:
-                yield "\n" * (position > 0) + f"{title}\n"
+                yield f"\n{title}\n" if position else f"{title}\n"
             yield from _TEXT[self._format](table)
 
 

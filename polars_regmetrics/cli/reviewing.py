@@ -23,9 +23,7 @@ def report(args: Namespace) -> int:
     _check_report_file(args.output, args.files)
 
     def review(rows: pl.LazyFrame) -> "rm.Report":
-        options = options_of(
-            args, "by", "features", "weight", "cluster", "time", "ci", "margin", "title"
-        )
+        options = options_of(args, "by features weight cluster time ci margin title")
         options |= {} if args.limit is None else {"limit": args.limit}
         predicted, options["baseline"] = models.with_baseline(rows)
         return rm.report(rows, args.actual, predicted, metrics=metrics, require=require, **options)
@@ -44,9 +42,7 @@ def weak_segments(args: Namespace) -> int:
     (metric,) = (parse_metrics([args.metric]) or {}).values()
 
     def search(rows: pl.LazyFrame) -> pl.DataFrame:
-        options = options_of(
-            args, "features", "weight", "cluster", "time", "depth", "min_share", "top"
-        )
+        options = options_of(args, "features weight cluster time depth min_share top")
         if args.baseline is not None:
             options["baseline"] = models.baseline(rows)[1]
         model = models.predicted(rows)
@@ -66,11 +62,11 @@ def calibration(args: Namespace) -> int:
     output, models = Output(args), Models(args)
 
     def binned(rows: pl.LazyFrame) -> pl.DataFrame:
-        options = options_of(args, "by", "weight", "bins", "along", "ci", "cluster", "time")
+        options = options_of(args, "by weight bins along ci cluster time")
         return rm.calibration(rows, args.actual, models.predicted(rows), **options).collect()
 
     table = with_rows(args, models.columns, binned, Wanted(either=[*filter(None, [args.along])]))
-    output.deliver(table, lambda table: rm.plot.calibration(table))
+    output.deliver(table, lambda table: rm.plot.calibration(table, args.along))
     return 0
 
 

@@ -1,5 +1,6 @@
 """What the commands share."""
 
+import itertools
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -9,6 +10,7 @@ import polars as pl
 import polars_regmetrics as rm
 from polars_regmetrics.cli.reading import reading_options
 from polars_regmetrics.cli.terminal import complain
+from polars_regmetrics.columns import as_list
 from polars_regmetrics.progress import progress
 from polars_regmetrics.sources.files import Files, naming_damage
 from polars_regmetrics.sources.wanted import Wanted
@@ -26,19 +28,11 @@ def with_rows(
 ) -> T:
     """Run `work` on the columns that the flags name, on these `numbers`, and on any `more`."""
     more = more or Wanted()
+    actual = [] if args.actual in more.labels else [args.actual]
+    keys = map(as_list, (args.by, args.cluster, args.time, args.average_over))
     wanted = more._replace(
-        numbers=[
-            *[args.actual] * (args.actual not in more.labels),
-            *numbers,
-            *([args.weight] if args.weight else []),
-        ],
-        labels=[
-            *more.labels,
-            *(args.by or ()),
-            *(args.cluster or ()),
-            *filter(None, [args.time]),
-            *(args.average_over or ()),
-        ],
+        numbers=[*actual, *numbers, *filter(None, [args.weight])],
+        labels=[*more.labels, *map(str, itertools.chain(*keys))],
         rest=more.rest or args.forecasts,
     )
     options = reading_options(args)
@@ -46,8 +40,9 @@ def with_rows(
         return work(Files.find(args.files, options).scan(wanted))
 
 
-def options_of(args: Namespace, *names: str) -> dict[str, Any]:
-    return {name: getattr(args, name) for name in names}
+def options_of(args: Namespace, names: str) -> dict[str, Any]:
+    """The flags with these names, which spaces part, as arguments of the library."""
+    return {name: getattr(args, name) for name in names.split()}
 
 
 def report_gate(gate: "rm.GateResult | None") -> int:
