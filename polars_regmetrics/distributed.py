@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
 
-from polars_regmetrics.checks import check_flag, import_extra
+from polars_regmetrics.checks import import_extra
 from polars_regmetrics.columns import IntoColumn
 from polars_regmetrics.engine.delivery import as_read
 from polars_regmetrics.engine.inputs import IntoKeys
 from polars_regmetrics.engine.request import IntoModels
-from polars_regmetrics.engine.scoring import IntoSizes, RowRule, Scoring
-from polars_regmetrics.formula.metric_set import IntoMetrics, reusable
+from polars_regmetrics.engine.scoring import IntoSizes, RowRule
+from polars_regmetrics.formula.metric_set import IntoMetrics
 from polars_regmetrics.formula.prediction import IntoPrediction
 from polars_regmetrics.sources import Paths
 from polars_regmetrics.sources.files import Files
@@ -25,7 +25,6 @@ from polars_regmetrics.sources.parts import Parts
 from polars_regmetrics.sources.paths import is_url
 from polars_regmetrics.sources.stacking import Part, conformed
 from polars_regmetrics.sources.wanted import Wanted
-from polars_regmetrics.states.operations import accumulate, finalize, merge
 from polars_regmetrics.tables import compare as comparing
 from polars_regmetrics.tables import evaluate as evaluating
 
@@ -59,17 +58,10 @@ def evaluate(
     `reading` takes the options of `scan`. The metrics must merge. A file that cannot be read fails
     the run by name.
     """
-    check_flag("totals", totals)
     data = _OnCluster(paths, reading, client)
-    options: dict[str, Any] = {"by": by, "metrics": reusable(metrics), "weight": weight}
-    options |= {"n_features": n_features, "rows": rows}
-    if ci is None and cluster is None and time is None:
-        Scoring(data, actual, predicted, **options).request.check_row_by_row()
-        of_part = functools.partial(accumulate, actual=actual, predicted=predicted, **options)
-        table = finalize(data.reduce(of_part, merge), totals=totals)
-    else:
-        options |= {"totals": totals, "ci": ci, "cluster": cluster, "time": time}
-        table = evaluating.evaluate(data, actual, predicted, **options)
+    options: dict[str, Any] = {"by": by, "metrics": metrics, "weight": weight, "totals": totals}
+    options |= {"n_features": n_features, "rows": rows, "ci": ci, "cluster": cluster, "time": time}
+    table = evaluating.evaluate(data, actual, predicted, **options)
     return as_read(table, paths, by, data.options)
 
 

@@ -53,20 +53,18 @@ def test_it_equals_evaluate(client, folder, tmp_path):
 def test_a_worker_that_dies_mid_run_changes_nothing(client, folder, tmp_path):
     died, driver = tmp_path / "died", os.getpid()
 
-    @rm.metric
-    def fatal(s):
+    def fatal(values):
         tasks = Path(f"{died}.{os.getpid()}")
         if os.getpid() != driver and not died.exists():
             with tasks.open("a") as file:
                 file.write("x")
-            if tasks.stat().st_size > 6:  # by now it holds finished states
+            if tasks.stat().st_size > 2:  # by now it holds finished parts
                 died.touch()
                 os._exit(1)
-        return s.mean(s.error.abs())
+        return values
 
-    table = rm.distributed.evaluate(
-        folder, "y", "pred", by="g", metrics={"mae": fatal}, client=client
-    )
+    model = pl.col("pred").map_batches(fatal, pl.Float64, is_elementwise=True)
+    table = rm.distributed.evaluate(folder, "y", model, by="g", metrics="mae", client=client)
     assert died.exists()
     assert_same(table, rm.evaluate(FRAME, "y", "pred", by="g", metrics="mae"))
 
