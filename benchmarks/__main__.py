@@ -12,6 +12,8 @@ SUITES = (
     "selection",
     "scale",
     "width",
+    "functions",
+    "commands",
     "sources",
     "forecasts",
     "monitoring",

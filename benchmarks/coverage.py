@@ -73,6 +73,21 @@ def ours(sample: dict[str, np.ndarray], setting: str) -> dict[str, float]:
     }
 
 
+def on_claims(policies: int, books: int) -> list[float]:
+    """One policy in twenty has a lognormal claim, and the model predicts the true mean."""
+    rng, mean = np.random.default_rng(policies), 0.05 * math.exp(1.5**2 / 2)
+    claims = (rng.random(policies * books) < 0.05) * rng.lognormal(0, 1.5, policies * books)
+    frame = pl.DataFrame({"book": np.arange(len(claims)) % books, "y": claims, "pred": mean})
+    true = {"bias": 0.0, "rmse": math.sqrt(0.05 * math.exp(2 * 1.5**2) - mean**2)}
+    table = rm.evaluate(frame, "y", "pred", by="book", metrics=list(true), ci=0.95)
+    return [
+        ((table[f"{name}_lower"] <= value) & (value <= table[f"{name}_upper"]))
+        .fill_null(False)
+        .mean()
+        for name, value in true.items()
+    ]
+
+
 def bootstrap(sample: dict[str, np.ndarray], setting: str) -> np.ndarray:
     """Where there are clusters, it resamples whole ones."""
     units, rng, covered = sums(sample), np.random.default_rng(0), []
@@ -99,6 +114,9 @@ def main() -> None:
             pairs = zip(ours(sample, setting).values(), bootstrap(sample, setting), strict=True)
             cells = (f"{100 * own:.1f} ({100 * theirs:.1f})" for own, theirs in pairs)
             print(f"| {setting} | {rows:,} | {' | '.join(cells)} |", flush=True)
+    for policies in (1000, 5000):
+        bias, rmse = on_claims(policies, 2000)
+        print(f"\nclaims of {policies:,} policies: bias {bias:.1%}, rmse {rmse:.1%}")
 
 
 if __name__ == "__main__":

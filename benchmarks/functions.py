@@ -68,6 +68,7 @@ def scores(size: str, frame: pl.DataFrame) -> None:
             "`summary`": lambda: groups.agg(summary).unnest("summary").collect(),
         },
         {"polarbearings": lambda: complete.agg(peers.polarbearings("w")).collect()},
+        lambda ours, theirs: check_same(ours.drop_nulls("mae"), theirs),
     )
     options = {"by": KEYS, "weight": "w"}
     timed(
@@ -192,15 +193,20 @@ def errors(size: str, frame: pl.DataFrame) -> None:
 
 def forecasts(size: str, frame: pl.DataFrame) -> None:
     model = rm.Interval("low", "high", level=0.8)
-    by_hand = (
-        frame.lazy()
-        .group_by(KEYS)
-        .agg((pl.col(end) >= Y).mean().alias(end) for end in ("low", "high"))
-    )
+    shares = {
+        f"{end} {kind}": compare(pl.col(end)).mean()
+        for end in ("low", "high")
+        for kind, compare in (("below", Y.lt), ("observed", Y.le))
+    }
+    by_hand = frame.lazy().group_by(KEYS).agg(**shares).sort(KEYS)
     versus(
         size,
-        {"`coverage_curve`": lambda: rm.coverage_curve(frame, "y", model, by=KEYS)["observed"]},
-        {"two shares in Polars": lambda: by_hand.sort(KEYS).collect()},
+        {
+            "`coverage_curve`": lambda: rm.coverage_curve(frame, "y", model, by=KEYS)[
+                "below", "observed"
+            ]
+        },
+        {"the shares in Polars": by_hand.collect},
     )
     models = ["pred", "old", "low", "high"]
     errors = frame.lazy().group_by(KEYS).agg((pl.col(models) - Y).abs().mean()).unpivot(index=KEYS)
@@ -272,7 +278,6 @@ SIZES = {
     "1,000 rows": (1000, 8),
     "1M rows": (1_000_000, 1000),
     "10M rows": (10_000_000, 1000),
-    "10M rows in 1M segments": (10_000_000, 1_000_000),
 }
 
 
@@ -281,3 +286,7 @@ def run() -> None:
         frame = sales(*shape)
         for part in PARTS:
             part(size, frame)
+    # Ten rows in a segment leave nothing to select from, or to follow along time.
+    frame = sales(10_000_000, 1_000_000)
+    for part in (scores, verdicts, errors, forecasts):
+        part("10M rows in 1M segments", frame)

@@ -93,20 +93,6 @@ def other_tables(size: str, frame: pl.DataFrame) -> None:
         {"`evaluate`": lambda: rm.evaluate(table, "y", "pred", by="g", metrics=SIX)},
         {"DuckDB": lambda: peers.duckdb_sql(connection)},
     )
-    gain = (pl.col("pred") - Y).abs() - (pl.col("w") * 100 - Y).abs()
-    by_hand = (
-        frame.lazy().group_by("g").agg(gain.mean(), t=gain.mean() / gain.std() * pl.len().sqrt())
-    )
-    versus(
-        size,
-        {
-            "`compare` by `mae`": lambda: rm.compare(
-                frame, "y", "pred", baseline=pl.col("w") * 100, by="g", metrics="mae"
-            )
-        },
-        {"a bare t statistic in Polars": by_hand.collect},
-        lambda ours, theirs: check_same(ours["g", "difference"], theirs["g", "pred"]),
-    )
     versus(
         size,
         {"`calibration`": lambda: rm.calibration(odds, "y", "pred")},
@@ -126,16 +112,29 @@ def other_tables(size: str, frame: pl.DataFrame) -> None:
 
 
 def growth() -> None:
-    def time(rows: int, groups: int, count: int) -> float:
+    def rows_of(rows: int, groups: int, count: int) -> tuple[pl.DataFrame, str, list[str]]:
         frame, models = with_models(predictions(rows, groups), count)
-        return milliseconds(functools.partial(rm.evaluate, frame, "y", models, by="g"))
+        return frame, "y", models
 
-    for what, small, large in (
+    tables = {
+        "`evaluate`": functools.partial(rm.evaluate, by="g"),
+        "`evaluate(ci=...)`": functools.partial(rm.evaluate, by="g", ci=0.95),
+        "`compare`": functools.partial(rm.compare, by="g", baseline="pred"),
+    }
+    for what, *shapes in (
         ("rows", (1_000_000, 1000, 1), (10_000_000, 1000, 1)),
         ("groups", (10_000_000, 100_000, 1), (10_000_000, 1_000_000, 1)),
-        ("models", (100_000, 100, 20), (100_000, 100, 200)),
+        ("models, from 5", (100_000, 100, 5), (100_000, 100, 50)),
+        ("models, from 20", (100_000, 100, 20), (100_000, 100, 200)),
     ):
-        alone(f"`evaluate` on ten times the {what}", time(*large) / time(*small), "times as long")
+        small, large = (rows_of(*shape) for shape in shapes)
+        for call, table in tables.items():
+            less, more = (milliseconds(functools.partial(table, *own)) for own in (small, large))
+            alone(f"{call} on ten times the {what}", more / less, "times as long")
+    rows = rows_of(1_000_000, 1, 1)
+    for table in (rm.calibration, rm.error_histogram):
+        less, more = (milliseconds(functools.partial(table, *rows, bins=n)) for n in (10, 100))
+        alone(f"`{table.__name__}` on ten times the bins", more / less, "times as long")
 
 
 def run() -> None:

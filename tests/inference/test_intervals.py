@@ -177,13 +177,3 @@ def test_rare_events_support_no_interval(rows, events, is_bounded):
     for data in (frame, frame.select(y=~pl.col("y"), pred=1 - pl.col("pred"))):
         assert (None not in bounds(data, "bias")) == is_bounded
     assert None not in bounds(frame, "predicted_mean")
-
-
-def test_intervals_cover_rare_and_skewed_claims():
-    rng, (policies, books) = np.random.default_rng(0), (1000, 400)
-    claims = (rng.random(policies * books) < 0.05) * rng.lognormal(0, 1.5, policies * books)
-    mean = 0.05 * math.exp(1.5**2 / 2)
-    frame = pl.DataFrame({"book": np.arange(len(claims)) % books, "y": claims, "pred": mean})
-    table = rm.evaluate(frame, "y", "pred", by="book", metrics=["bias", "rmse"], ci=0.95)
-    for name, true in {"bias": 0, "rmse": math.sqrt(0.05 * math.exp(4.5) - mean**2)}.items():
-        assert ((table[f"{name}_lower"] < true) & (true < table[f"{name}_upper"])).mean() > 0.9

@@ -40,3 +40,7 @@ def test_the_gate_passes_equal_models():
 @pytest.mark.parametrize("rows", [30, 100])
 def test_nor_is_it_in_a_table_of_one_segment(rows):
     assert verdicts.too_low_alone(rows, 60) <= 0.05
+
+
+def test_intervals_cover_rare_and_skewed_claims():
+    assert min(coverage.on_claims(1000, 400)) > 0.9
