@@ -183,10 +183,10 @@ def _computation(recipe: Recipe, is_weighted: bool) -> Callable[[pl.DataFrame], 
         return pl.col(name)
 
     value = recipe.under_rules(recipe.run(inputs, once), inputs, reducer)
-    has_comoment = any(statistic.kind == "comoment" for statistic in plan.statistics.values())
-    uneven = plan.weight if has_comoment else None
+    needs_even = is_weighted and plan.has_comoment
 
     def compute(frame: pl.DataFrame) -> Any:
+        uneven = plan.weight if needs_even and not moments.are_even(frame[:, -1]) else None
         statistics = moments.from_rows(frame.lazy(), [], plan.statistics, uneven, in_memory=True)
         query = statistics.with_columns_seq(results).select(value)
         if frame.height < _LARGE:

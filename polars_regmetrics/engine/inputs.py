@@ -160,10 +160,10 @@ class Inputs:
         return frame.cache() if self.is_lazy else _collected(frame)
 
     def check_row_by_row(self) -> None:
-        for role in self.windowed:
+        if self.windowed:
             raise ValueError(
-                f"the expression for {role} looks beyond its own row, so each part would give it"
-                " another meaning; compute it as a column first"
+                f"the expression for {self.windowed[0]} looks beyond its own row, so each part"
+                " would give it another meaning; compute it as a column first"
             )
 
     def check_output(self, columns: Iterable[str]) -> None:

@@ -50,6 +50,14 @@ class Labels(NamedTuple):
         return self.stack(levels).select(*self.columns(totals), *named)
 
 
+def has_totals(table: pl.DataFrame, keys: Sequence[str]) -> bool:
+    """Whether the column after the keys marks totals. A user's may be named `level` too."""
+    if table.columns[len(keys) :][:1] != [LEVEL] or (level := table[LEVEL]).dtype != pl.Int64:
+        return False
+    are_null = (table[key].filter(level <= place).is_null().all() for place, key in enumerate(keys))
+    return (level.min(), level.max()) == (0, len(keys)) and all(are_null)
+
+
 def in_natural_order(table: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
     """A finished table, sorted so that in a key that is all numbers "2" comes before "10"."""
     texts = [table[key] for key in keys if table.schema[key] == pl.String]
@@ -57,7 +65,7 @@ def in_natural_order(table: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
     numbers = {key: n for key, n in numbers.items() if n.count() == table[key].count() > 0}
     if not numbers:
         return table
-    has_levels = table.columns[len(keys) :][:1] == [LEVEL]
+    has_levels = has_totals(table, keys)
     order: list[pl.Expr] = []
     for position, key in enumerate(keys):
         order += [pl.col(LEVEL) <= position] if has_levels else []

@@ -1,7 +1,6 @@
 """Passes over the rows, here or wherever their parts lie."""
 
 import functools
-import math
 from collections.abc import Mapping, Sequence
 
 import polars as pl
@@ -32,9 +31,8 @@ class Measurable(Inputs):
 
         Segments that `are_many`, as those of each period, are read from files in batches.
         """
-        statistics, terms = plan.statistics, plan.terms
-        has_comoment = any(s.kind == "comoment" for s in statistics.values())
-        uneven = plan.weight if has_comoment and self._weight_span > moments.EVEN else None
+        statistics, terms = plan.statistics, plan.with_terms
+        uneven = plan.weight if plan.has_comoment and not self._has_even_weights else None
         in_batches, in_memory = are_many and self.can_reread, self.is_in_memory
 
         def reduce(rows: pl.LazyFrame) -> pl.LazyFrame:
@@ -68,12 +66,9 @@ class Measurable(Inputs):
         ).lazy()
 
     @functools.cached_property
-    def _weight_span(self) -> float:
-        """The greatest weight over the least positive one; infinite if the data cannot be asked."""
-        if self.weight is None:
-            return 1.0
-        if not self.is_in_memory:
-            return math.inf
-        positive = pl.when(pl.col(self.weight) > 0).then(self.weight)
-        span = self.frame().select(positive.max() / positive.min()).collect().item()
-        return math.inf if span is None or math.isnan(span) else float(span)
+    def _has_even_weights(self) -> bool:
+        """False also where the data cannot be asked cheaply."""
+        if self.weight is None or not self.is_in_memory:
+            return self.weight is None
+        weights = self.frame().select(self.weight).collect(engine="in-memory")
+        return moments.are_even(weights.to_series())

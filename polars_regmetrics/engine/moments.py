@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Collection, Mapping, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import polars as pl
 
@@ -15,8 +15,16 @@ Named: TypeAlias = Mapping[str, Statistic]
 _PART = "part"
 _BLOCK_ROWS = 8192
 _BATCH_ROWS = 500_000
-EVEN = 256
-"""A streaming variance is accurate for weights within this factor of each other."""
+_EVEN = 256
+
+
+def are_even(weights: pl.Series) -> bool:
+    """Whether the weights are near enough to each other for an accurate streaming variance."""
+    least: Any = weights.min()
+    if least is not None and least <= 0:
+        least = weights.filter(weights > 0).min()
+    greatest: Any = weights.max()
+    return least is not None and bool(greatest <= _EVEN * least)
 
 
 def from_rows(

@@ -71,6 +71,10 @@ class Plan:
         self._depth: dict[str, int] = {}
         self._stages: defaultdict[int, list[pl.Expr]] = defaultdict(list)
 
+    @property
+    def has_comoment(self) -> bool:
+        return any(statistic.kind == "comoment" for statistic in self.statistics.values())
+
     def share(self, term: pl.Expr) -> pl.Expr:
         """Compute a term as a column of the rows."""
         key = term.meta
@@ -130,13 +134,9 @@ class Plan:
         own = [self.count(self.rows(s.required).counts) for s in subjects if s.recipe.has_own_rows]
         return Model(self.count(rows.counts), self.count(~rows.complete), scores, own)
 
-    def with_terms(self, rows: pl.LazyFrame) -> pl.LazyFrame:
-        """The rows with the shared terms. Polars drops those that a query does not use."""
-        return self.terms(rows)
-
     @property
-    def terms(self) -> Step:
-        """`with_terms`, in a form that can be sent to another process."""
+    def with_terms(self) -> Step:
+        """Adds the shared terms to rows. It can be sent to another process, unlike the plan."""
         return functools.partial(
             _in_stages, [self._stages[depth] for depth in sorted(self._stages)]
         )

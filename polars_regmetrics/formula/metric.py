@@ -141,7 +141,7 @@ class Metric(Generic[P]):
         >>> rm.mape.with_options(percent=True)
         mape(percent=True, skip_zeros=False)
         """
-        for name in options.keys() - self.parameters.keys():
+        if name := min(options.keys() - self.parameters.keys(), default=None):
             hint = suggestion(name, self.parameters) if self.parameters else "it has none"
             raise TypeError(f"{self.name} has no option {name!r}; {hint}")
         configured = copy.copy(self)

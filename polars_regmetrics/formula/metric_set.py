@@ -129,7 +129,7 @@ def _resolve(entry: object, n_features: IntoColumn | None) -> Metric[...]:
     lacks_size = "n_features" in metric.parameters and metric.options.get("n_features") is None
     if lacks_size and n_features is not None:
         metric = metric.with_options(n_features=n_features)
-    for option in metric.missing_options:
+    if option := next(iter(metric.missing_options), None):
         raise ValueError(
             f"{metric.name} needs {option}; pass it as rm.{metric.name}.with_options({option}=...)"
         )

@@ -157,13 +157,13 @@ class Jackknife:
             return frame
         segments = SegmentStatistics(frame, keys, plan.statistics, [])
         # This pass may be sent to other processes, so it holds plain values only.
-        terms, own = plan.terms, moments.of_each_row(plan.statistics)
+        terms, own = plan.with_terms, moments.of_each_row(plan.statistics)
         replicates = dict(self._replicates)
 
         def with_replicates(rows: pl.LazyFrame) -> pl.LazyFrame:
             return segments.leave_out(terms(rows), own, {}).with_columns(**replicates)
 
-        summary = request.spreads(rows, keys, self._terms["rows"], with_replicates)
+        summary = request.spreads(rows, keys, dict(self._terms["rows"]), with_replicates)
         return join_on(frame, hold(summary), keys)
 
     def _grouped_units(self, hold: Hold) -> tuple[SegmentStatistics, dict[Way, pl.LazyFrame]]:

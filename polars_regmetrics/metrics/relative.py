@@ -107,12 +107,10 @@ def nrmse(s: Sample, *, by: Literal["mean", "range", "sd"] = "mean") -> pl.Expr:
     size: pl.Expr
     if by == "range":
         size = pl.when(~s.is_constant(s.actual)).then(s.max(s.actual) - s.min(s.actual))
+    elif by == "mean":
+        size = _actual_total(s).abs() / s.total_weight()
     else:
-        size = (
-            _actual_total(s).abs() / s.total_weight()
-            if by == "mean"
-            else s.variance(s.actual).sqrt()
-        )
+        size = s.variance(s.actual).sqrt()
     return s.mean(s.error**2).sqrt() / nonzero(size)
 
 

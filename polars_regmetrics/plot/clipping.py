@@ -18,12 +18,11 @@ def clipped(rows: pl.DataFrame, over: str | None = None, line: float | None = No
         rows = rows.with_columns(lower=pl.lit(None, pl.Float64), upper=pl.lit(None, pl.Float64))
     value, lower, upper = (_finite(name) for name in ("value", "lower", "upper"))
     first, third = value.quantile(0.25, "higher"), value.quantile(0.75, "lower")
-    reach = _FAR * pl.max_horizontal(third - first, value.abs().median() / 4)
-    is_near = value.is_between(first - reach, third + reach)
-    near = pl.when(is_near | (value.count() < _LEAST_VALUES) | (reach == 0)).then(value)
+    margin = _FAR * pl.max_horizontal(third - first, value.abs().median() / 4)
+    is_near = value.is_between(first - margin, third + margin)
+    near = pl.when(is_near | (value.count() < _LEAST_VALUES) | (margin == 0)).then(value)
     span = pl.max_horizontal(near.max() - near.min(), 1.5 * (upper - lower).quantile(0.5, "lower"))
-    # A far value gets a little room of its own, so that it does not seem to equal the last near
-    # one.
+    # Without room of its own, a far value would seem to equal the last near one.
     room = pl.max_horizontal(span, near.abs().max() / 10) / 6
     ends = {}
     for name, sign in (("least", -1), ("greatest", 1)):

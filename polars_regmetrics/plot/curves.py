@@ -20,10 +20,12 @@ _MOST_POINTS = 200
 _ONE_SIDED = ("precision", "recall", "specificity")
 
 
-def calibration(table: pl.DataFrame | pl.LazyFrame, *, limit: int = 12) -> Chart:
+def calibration(
+    table: pl.DataFrame | pl.LazyFrame, along: str | None = None, *, limit: int = 12
+) -> Chart:
     """The mean actual, with any interval, against the mean prediction. The diagonal is perfect.
 
-    For bins `along` another column, both means are drawn for each bin.
+    For bins along another column, both means are drawn for each bin, and `along` names the axis.
     """
     view = Table(table, "calibration", "bin", ["predicted_mean", "actual_mean"])
     bounds = {
@@ -67,7 +69,7 @@ def calibration(table: pl.DataFrame | pl.LazyFrame, *, limit: int = 12) -> Chart
         is_crowded = len(set(spans)) > (24 if view.keys else 50)
         angle = -90 if len(set(spans)) > 10 else -40
         axis = alt.Axis(labelAngle=angle, labelOverlap=is_crowded, labelLimit=130)
-        x = alt.X("span:N", title=None, sort=None, axis=axis)
+        x = alt.X("span:N", title=along, sort=None, axis=axis)
         base = alt.Chart().encode(x=x, tooltip=tooltips)
         layers = [base.mark_line(**dashed).encode(y=y("predicted"), color=colour)]
         # The models share these bins, and so their actuals.
@@ -216,8 +218,7 @@ def _thin(view: Table, scores: tuple[str, ...]) -> None:
     for score in map(pl.col, scores):
         is_odd = ~score.is_finite().fill_null(False)
         is_kept |= (place == score.arg_max()) | (place == is_odd.arg_max())
-    curve = [*view.keys, *(["model"] if view.has_models else [])]
-    thinned = view.source.filter(within(is_kept, [column_named(key) for key in curve]))
+    thinned = view.source.filter(within(is_kept, [column_named(key) for key in view.labels]))
     if thinned.height < view.source.height:
         view.notes.append(f"About {_MOST_POINTS} cutpoints of each curve")
     view.source = thinned

@@ -6,7 +6,7 @@ from typing import cast
 import altair as alt
 import polars as pl
 
-from polars_regmetrics.plot.table import PALETTE, Chart, Table, inline, number_axis
+from polars_regmetrics.plot.table import PALETTE, Chart, Table, inline, meaning_of, number_axis
 
 _VALUE = pl.col("value")
 
@@ -14,7 +14,10 @@ _VALUE = pl.col("value")
 def leaderboard(
     table: pl.DataFrame | pl.LazyFrame, metric: str = "score", *, limit: int = 12
 ) -> Chart:
-    """The models of `leaderboard`, best first: their mean score, named `metric`, and win rate."""
+    """The models of `leaderboard`, best first: their mean score, named `metric`, and win rate.
+
+    A name such as "bias" or "coverage_80" adds a line at the best value.
+    """
     view = Table(table, "leaderboard", "n_series", ["value", "win_rate"])
     rows = view.rows(value="value", wins="win_rate", rank="mean_rank", count="n_series")
     view.count_undrawable(rows["value"])
@@ -37,6 +40,8 @@ def leaderboard(
             x=alt.X("end:Q", title=f"mean {metric}"), text="text:N"
         ),
     ]
+    if (ideal := meaning_of(metric)[1]) is not None:
+        layers.append(alt.Chart().mark_rule(color="black").encode(x=alt.datum(ideal)))
     # An unseen point makes room for the longest text.
     room = (
         alt.Chart()

@@ -7,7 +7,6 @@ import altair as alt
 import polars as pl
 
 from polars_regmetrics.checks import check_choice, suggestion
-from polars_regmetrics.formula.metric import find
 from polars_regmetrics.formula.traits import Direction
 from polars_regmetrics.plot.clipping import clipped
 from polars_regmetrics.plot.table import (
@@ -19,6 +18,7 @@ from polars_regmetrics.plot.table import (
     Table,
     inline,
     label,
+    meaning_of,
     number_axis,
     time_axis,
     undrawable,
@@ -52,7 +52,7 @@ def segments(
     metric = metric or next(iter(scores), "count")
     if metric not in columns:
         raise ValueError(f"the table has no metric {metric!r}; {suggestion(metric, scores)}")
-    known, ideal = _meaning(metric)
+    known, ideal = meaning_of(metric)
     direction, ideal = direction or known, level or (0.0 if direction == "zero" else ideal)
     if direction is not None:
         check_choice("direction", direction, get_args(Direction))
@@ -116,15 +116,6 @@ def comparison(
     return cast(Chart, panels.resolve_scale(x="independent"))
 
 
-def _meaning(column: str) -> tuple[Direction | None, float | None]:
-    """The direction and the ideal value of a metric's column, if its name tells them."""
-    try:
-        metric = find(column)
-    except ValueError:
-        return None, None
-    return metric.direction, metric.ideal
-
-
 def _badness(direction: Direction | None, ideal: float | None) -> pl.Expr | None:
     """Of a segment; higher is worse. None if that is not known."""
     if direction is None or (direction == "level" and ideal is None):
@@ -136,7 +127,7 @@ def _badness(direction: Direction | None, ideal: float | None) -> pl.Expr | None
 
 def _harm(metrics: list[str]) -> pl.Expr:
     """Worse verdicts first, then by the relative change for the worse."""
-    signs = {name: {"maximize": -1, None: 0}.get(_meaning(name)[0], 1) for name in metrics}
+    signs = {name: {"maximize": -1, None: 0}.get(meaning_of(name)[0], 1) for name in metrics}
     change = _VALUE * pl.col("metric").replace_strict(signs, default=0, return_dtype=pl.Int8)
     if len(metrics) > 1:
         change /= pl.col("baseline_value").abs()
@@ -233,7 +224,7 @@ def _along_time(
     rows = _placed(view, rows, ideal).with_columns(
         wall_clock(dtype), series=pl.concat_str(parts, separator=" / ") if parts else pl.lit("")
     )
-    title = " / ".join([*(key for key in view.keys if key != time), *["model"][: view.has_models]])
+    title = " / ".join(name for name in view.labels if name != time)
     base = alt.Chart().encode(
         x=time_axis(time, dtype),
         color=view.colour(rows, "series", title),

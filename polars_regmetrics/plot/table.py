@@ -11,6 +11,9 @@ import polars as pl
 
 from polars_regmetrics.checks import check_whole
 from polars_regmetrics.columns import is_text
+from polars_regmetrics.engine.labels import LEVEL, has_totals
+from polars_regmetrics.formula.metric import find
+from polars_regmetrics.formula.traits import Direction
 
 Chart: TypeAlias = alt.LayerChart | alt.FacetChart
 
@@ -36,10 +39,15 @@ class Table:
         self.has_models = "model" in self.keys
         if self.has_models:
             self.keys.remove("model")
-        self.has_totals = self.keys[-1:] == ["level"] and self._holds_levels()
+        self.has_totals = self.keys[-1:] == [LEVEL] and has_totals(self.source, self.keys[:-1])
         if self.has_totals:
             self.keys.pop()
         self.notes: list[str] = []
+
+    @property
+    def labels(self) -> list[str]:
+        """The columns that tell its curves apart."""
+        return [*self.keys, "model"] if self.has_models else self.keys
 
     def rows(self, keys: Sequence[str] | None = None, **fields: str) -> pl.DataFrame:
         """The columns under the given field names, with `segment` and `model` as text."""
@@ -81,9 +89,8 @@ class Table:
         shown = pl.concat([parts.head(limit), totals.head(limit).sort("place")])
         if any(_has_order(self.source[key]) for key in self.keys):
             shown = shown.sort("place")
-        if (
-            numbers := _as_numbers(shown["segment"].replace(["(null)", "(all)"], None))
-        ) is not None:
+        numbers = _as_numbers(shown["segment"].replace(["(null)", "(all)"], None))
+        if numbers is not None:
             shown = shown.sort(numbers, nulls_last=True, maintain_order=True)
         return rows.filter(SEGMENT.is_in(shown["segment"].implode())), shown["segment"].to_list()
 
@@ -103,23 +110,11 @@ class Table:
         return alt.TitleParams(text + by, subtitle=self.notes, anchor="start")
 
     def tooltips(self, **formats: str) -> list[alt.Tooltip]:
-        labels = [alt.Tooltip(f"{name}:N") for name in ("segment", "model")[: 1 + self.has_models]]
-        return labels + [
+        labels = ["segment", "model"] if self.has_models else ["segment"]
+        return [
             alt.Tooltip(f"{name}:Q", format=form) if form else alt.Tooltip(f"{name}:N")
-            for name, form in formats.items()
+            for name, form in (dict.fromkeys(labels, "") | formats).items()
         ]
-
-    def _holds_levels(self) -> bool:
-        """A key of the user's may be named `level` too."""
-        level, keys = self.source["level"], self.keys[:-1]
-        return bool(
-            level.dtype == pl.Int64
-            and level.min() == 0
-            and level.max() == len(keys)
-            and all(
-                self.source[key].filter(level <= i).is_null().all() for i, key in enumerate(keys)
-            )
-        )
 
 
 def _as_text(key: pl.Series) -> pl.Series:
@@ -150,6 +145,15 @@ def _has_order(key: pl.Series) -> bool:
 def label(text: pl.Expr) -> pl.Expr:
     """Vega takes a few names for parts of its own objects. An unseen space tells them apart."""
     return text.str.replace(_RESERVED, "${1}\u200b")
+
+
+def meaning_of(column: str) -> tuple[Direction | None, float | None]:
+    """The direction and the ideal value of a metric's column, if its name tells them."""
+    try:
+        metric = find(column)
+    except ValueError:
+        return None, None
+    return metric.direction, metric.ideal
 
 
 def number_axis() -> alt.Axis:

@@ -1,1 +1,1 @@
-"""Variable selection for linear models, from one pass over the rows."""
+"""Variable selection for linear, logistic and Poisson models."""

@@ -66,7 +66,7 @@ class GeneralisedLinear:
         for _ in range(2):
             _, score, information = self._rows.derivatives(problems, beta)
             beta += (step := np.nan_to_num(_solve(information, score, basis)).clip(-1, 1))
-        is_moving = self._rows.reach(problems, step[:, None]) > _WILD_STEP
+        is_moving = self._rows.largest_move(problems, step[:, None]) > _WILD_STEP
         size = np.abs(step[:, 1:])
         is_wild = is_moving[:, None] & (size > 0.05 * size.max(axis=1, initial=0, keepdims=True))
         slopes = beta[:, 1:] / self._rows.deviations[problems]
@@ -90,19 +90,18 @@ class GeneralisedLinear:
         rank = np.repeat(basis.sum(axis=1)[:, None] - 1, terms.shape[1] + 1, axis=1)
         rank[row, term] = bases.sum(axis=1) - 1
 
-        # The quadratic approximation gives each move a first guess, and the change in deviance
-        # there.
+        # The quadratic approximation gives each move a first guess, and its change in deviance.
         information, score = now.information[row], now.score[row]
         guess = _solve(information, score + _times(information, beta[row]), bases)
         step = guess - beta[row]
         change = (step * (_times(information, step) - 2 * score)).sum(axis=1)
         widest = self._basis(problems, terms | moves)
-        reach = self._rows.reach(problems, _inverse_root(now.information, widest))[row]
+        directions = _inverse_root(now.information, widest)
+        largest_move = self._rows.largest_move(problems, directions)[row]
         estimate, deviance = np.full((2, *rank.shape), np.inf)
         estimate[row, term] = now.deviance[row] + change
-        deviance[row, term] = (
-            now.deviance[row] + _least_change(change, reach, terms[row, term])
-        ).clip(0)
+        least_change = _least_change(change, largest_move, terms[row, term])
+        deviance[row, term] = (now.deviance[row] + least_change).clip(0)
         deviance[:, -1] = estimate[:, -1] = now.deviance
 
         is_exact = np.zeros(rank.shape, dtype=bool)
@@ -134,10 +133,8 @@ class GeneralisedLinear:
     def _fit(self, problems: Integers, basis: Mask, start: Floats) -> tuple[Floats, Floats]:
         """The coefficients and the deviance, by Newton's method with halved steps."""
         # Until a trial has been better, the point to fall back on is the intercept alone.
-        best, deviance = (
-            self._null[problems],
-            self._null_deviance[problems] * (1 + _SETTLED) + _SETTLED,
-        )
+        best = self._null[problems]
+        deviance = self._null_deviance[problems] * (1 + _SETTLED) + _SETTLED
         trial, active = np.nan_to_num(start), np.arange(len(problems))
         for iteration in range(_MOST_ITERATIONS):
             if not active.size:
@@ -167,13 +164,13 @@ class GeneralisedLinear:
         return start
 
 
-def _least_change(change: Floats, reach: Floats, is_drop: Mask) -> Floats:
+def _least_change(change: Floats, largest_move: Floats, is_drop: Mask) -> Floats:
     """A lower bound for a move's change in deviance, from that in the quadratic approximation.
 
     In both families a row's variance changes by at most the factor e^|Δη|, and |Δη| is at most
-    `reach` times a step's length under the information (Bach, 2010).
+    `largest_move` times a step's length under the information (Bach, 2010).
     """
-    u = (reach * np.sqrt(np.abs(change))).clip(1e-6)
+    u = (largest_move * np.sqrt(np.abs(change))).clip(1e-6)
     with np.errstate(all="ignore"):
         dropping = 2 * (np.expm1(-u) + u) / u**2
         adding = np.where(u < 1, 2 * ((1 - u) * np.log1p(-u) + u) / u**2, np.inf)

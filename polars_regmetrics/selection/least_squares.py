@@ -15,7 +15,7 @@ from polars_regmetrics.selection.scorer import Coefficients
 
 
 class LeastSquares:
-    """The deviance is the SSE. `held` are the factors of the cells that `design` leaves out."""
+    """The deviance is the SSE. The factors of the single `cells` give the errors out of fold."""
 
     def __init__(
         self, design: Design, cells: Factors, name: CriterionName, convention: Convention

@@ -4,12 +4,14 @@ A *job* is a problem with one vector. Its first coefficient is the intercept, an
 the design's columns, centred and of variance 1 in their segment.
 """
 
+import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from polars_regmetrics.selection.arrays import Floats, Integers
+from polars_regmetrics.selection.batch import Batch, Stack
 from polars_regmetrics.selection.design import Design
 from polars_regmetrics.selection.families import Family
 from polars_regmetrics.selection.reader import Reader
@@ -42,26 +44,27 @@ class Likelihoods:
         self._family, self._problems, self._blocks = family, design.problems, Store[_Block]()
         owner = design.problems.owner
         self.means = design.means[owner, :-1]
-        self.deviations = design.scale[owner, :-1] / np.sqrt(
-            design.total_weight[owner, None].clip(1e-300)
-        )
+        root_weight = np.sqrt(design.total_weight[owner, None].clip(1e-300))
+        self.deviations = design.scale[owner, :-1] / root_weight
         for batch in reader.batches:
-            for stacks in batch.rounds(batch.segment, reader.cells.width):
-                for segments, rows, weight in stacks:
-                    x = np.empty((len(segments), reader.cells.width, weight.shape[1]))
-                    batch.fill(x, rows, reader.indicators)
-                    x = x[:, [0, *design.lines[:-1]]]
-                    with np.errstate(all="ignore"):  # a segment that overflows is not searched
-                        x[:, 1:] -= self.means[segments, :, None]
-                        x[:, 1:] *= (design.varies[segments, :-1] / self.deviations[segments])[
-                            :, :, None
-                        ]
-                    y = batch.actual[rows]
-                    offset = np.zeros_like(y) if batch.offset is None else batch.offset[rows]
-                    block = _Block(
-                        segments, x, y, offset, family.saturated(y), batch.cell[rows], weight
-                    )
-                    self._blocks.append(block, sum(array.nbytes for array in block))
+            for stack in itertools.chain.from_iterable(
+                batch.rounds(batch.segment, reader.cells.width)
+            ):
+                block = self._block(reader, design, batch, stack)
+                self._blocks.append(block, sum(array.nbytes for array in block))
+
+    def _block(self, reader: Reader, design: Design, batch: Batch, stack: Stack) -> _Block:
+        segments, rows, weight = stack
+        x = np.empty((len(segments), reader.cells.width, weight.shape[1]))
+        batch.fill(x, rows, reader.indicators)
+        x = x[:, [0, *design.lines[:-1]]]
+        with np.errstate(all="ignore"):  # a segment that overflows is not searched
+            factors = design.varies[segments, :-1] / self.deviations[segments]
+            x[:, 1:] -= self.means[segments, :, None]
+            x[:, 1:] *= factors[:, :, None]
+        y = batch.actual[rows]
+        offset = np.zeros_like(y) if batch.offset is None else batch.offset[rows]
+        return _Block(segments, x, y, offset, self._family.saturated(y), batch.cell[rows], weight)
 
     def totals(self, problems: Integers) -> Floats:
         """Weighted sums: of 1, the actual, the offset, and −2·log-likelihood less the deviance."""
@@ -84,14 +87,13 @@ class Likelihoods:
                 cumulant, mean, variance = self._family.moments(eta)
                 loss = block.saturated - block.y * eta + cumulant
                 found.deviance[jobs] += 2 * (block.weight * loss).sum(axis=1)
-                found.score[jobs] += (block.x @ (block.weight * (block.y - mean))[:, :, None])[
-                    :, :, 0
-                ]
+                residual = block.weight * (block.y - mean)
+                found.score[jobs] += (block.x @ residual[:, :, None])[:, :, 0]
                 scaled = block.x * np.sqrt(block.weight * variance)[:, None]
                 found.information[jobs] += scaled @ scaled.mT
         return found
 
-    def reach(self, problems: Integers, directions: Floats) -> Floats:
+    def largest_move(self, problems: Integers, directions: Floats) -> Floats:
         """The most that any row's η moves along a unit combination of each job's `directions`."""
         found = np.zeros(len(problems))
         for jobs, block in self._chunks(problems):
@@ -111,12 +113,8 @@ class Likelihoods:
             at_once = max(_BLOCK_VALUES // block.x[0].size, 1)
             for start in range(0, len(waiting), at_once):
                 jobs = waiting[start : start + at_once]
-                own = (
-                    block
-                    if len(block.segments) == 1
-                    else _Block._make(a[places[jobs]] for a in block)
-                )
-                yield (
-                    jobs,
-                    own._replace(weight=own.weight * ((own.cell == held[jobs, None]) == held_out)),
-                )
+                own = block
+                if len(block.segments) > 1:
+                    own = _Block._make(array[places[jobs]] for array in block)
+                is_used = (own.cell == held[jobs, None]) == held_out
+                yield jobs, own._replace(weight=own.weight * is_used)

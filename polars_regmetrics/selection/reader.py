@@ -163,9 +163,8 @@ class Reader:
     def _cells_of(self, rows: pl.DataFrame) -> Integers:
         if isinstance(n_folds := self.roles.folds, int):
             # Each run of so many rows of a segment is dealt out, from a fold that varies.
-            place = pl.lit(pl.Series(self.count)).gather("segment") + pl.int_range(pl.len()).over(
-                "segment"
-            )
+            earlier = pl.lit(pl.Series(self.count)).gather("segment")
+            place = earlier + pl.int_range(pl.len()).over("segment")
             start = ((place // n_folds) ** 2 % 1_000_003 * 7919) // 997
             rows = rows.select("segment", fold=(place + start) % n_folds)
         cells = self._folds.encode(rows)

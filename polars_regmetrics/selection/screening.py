@@ -113,12 +113,11 @@ def note_dispersion(
     degrees = (design.count[chosen.segments] - chosen.rank - 1).clip(1)
     ratio = chosen.deviance / degrees
     is_over = ratio > np.maximum(_MOST_DISPERSION, 1 + 3 * np.sqrt(2 / degrees))
+    hint = " (the exposure of a count belongs in offset, not in weight)" if is_weighted else ""
     for segment, times in zip(chosen.segments[is_over], ratio[is_over], strict=True):
         screening.notes[segment].append(
             f"the counts vary {times:.1f} times as much as Poisson's, so the search takes too many"
-            " terms; divide the weights by that, which corrects the criterion"
-            + " (the exposure of a count belongs in offset, not in weight)"
-            * is_weighted
+            f" terms; divide the weights by that, which corrects the criterion{hint}"
         )
 
 
@@ -145,13 +144,10 @@ def _fault(term: Term, reader: Reader) -> str:
             f"{term.name!r} has a value that is NaN or beyond ±{MAX_OFFSET}; an offset is the"
             " logarithm of an exposure, so leave out rows with none"
         )
-    is_positive = term is reader.roles.weight or (
-        term is reader.roles.actual and reader.family == "poisson"
-    )
-    return (
-        f"{term.name!r} has a {'NaN, infinite or negative' if is_positive else 'NaN or infinite'}"
-        " value"
-    )
+    is_count = term is reader.roles.actual and reader.family == "poisson"
+    if is_count or term is reader.roles.weight:
+        return f"{term.name!r} has a NaN, infinite or negative value"
+    return f"{term.name!r} has a NaN or infinite value"
 
 
 def _notes_on_rows(reader: Reader) -> defaultdict[int, list[str]]:
@@ -161,19 +157,14 @@ def _notes_on_rows(reader: Reader) -> defaultdict[int, list[str]]:
     costliest = np.argsort(-reader.n_nulls[segments], axis=1, kind="stable")[:, : _MOST_NAMED + 1]
     for segment, positions in zip(segments.tolist(), costliest.tolist(), strict=True):
         nulls, lost = reader.n_nulls[segment], reader.n_missing[segment]
-        columns = [
-            (reader.required[position], nulls[position])
-            for position in positions
-            if nulls[position]
-        ]
-        names = [f"{term.name!r} ({n:,})" for term, n in columns[:_MOST_NAMED]]
-        text = (
-            f"{lost:,} of {lost + reader.count[segment]:,} rows are lost to nulls in"
-            f" {', '.join(names)}"
-        )
-        text += " and others" * (len(columns) > _MOST_NAMED)
-        can_keep = any(term.is_category and term is not reader.roles.folds for term, _ in columns)
-        notes[segment].append(text + " (missing='level' keeps those of a category)" * can_keep)
+        columns = [(reader.required[p], nulls[p]) for p in positions if nulls[p]]
+        names = ", ".join(f"{term.name!r} ({n:,})" for term, n in columns[:_MOST_NAMED])
+        text = f"{lost:,} of {lost + reader.count[segment]:,} rows are lost to nulls in {names}"
+        if len(columns) > _MOST_NAMED:
+            text += " and others"
+        if any(term.is_category and term is not reader.roles.folds for term, _ in columns):
+            text += " (missing='level' keeps those of a category)"
+        notes[segment].append(text)
     return notes
 
 

@@ -99,9 +99,8 @@ class OpenFile:
         elif options.encoding:
             text = spool.keep(self.name, content.as_utf8(text, options.encoding))
         start = text.read(0, content.SAMPLE_BYTES)
-        if start.count(b"\r") > 2 * start.count(b"\n") + 1 or (
-            b"\r" in start and b"\n" not in start
-        ):
+        returns, feeds = start.count(b"\r"), start.count(b"\n")
+        if returns > 2 * feeds + 1 or (returns and not feeds):  # line ends of an old Mac
             text = spool.keep(self.name, (chunk.replace(b"\r", b"\n") for chunk in text.chunks()))
         is_json = self.format == "json" or start.lstrip(b"\xef\xbb\xbf[ \t\r\n").startswith(b'{"')
         if is_json and self.format != "xlsx":

@@ -1,1 +1,1 @@
-"""Statistics that are stored, sent and merged: the format, its migration, and Dask."""
+"""Statistics that are stored and merged: their format, its migration, and the tables from them."""

@@ -105,12 +105,10 @@ def identify(header: Header, column: str, current: Layout) -> dict[str, StoredSt
 
     for method, terms, *_ in record.reductions:
         match method:
-            case "total_weight" | "sum_log_weights" if rows.weight is not None:
-                add(
-                    sum=total(
-                        rows.weight if method == "total_weight" else rows.share(rows.weight.log())
-                    )
-                )
+            case "total_weight" if rows.weight is not None:
+                add(sum=total(rows.weight))
+            case "sum_log_weights" if rows.weight is not None:
+                add(sum=total(rows.share(rows.weight.log())))
             case "sum":
                 add(sum=total(rows.weighted(*terms)))
             case "mean":

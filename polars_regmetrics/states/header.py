@@ -83,10 +83,9 @@ class Header(NamedTuple):
         options = {name: _restored(value) for name, value in stored["options"].items()}
         if found is None:
             return None
-        if unknown := options.keys() - found.parameters.keys() or {*found.missing_options} - {
-            *options
-        }:
-            raise changed_formula(stored["name"], f"its option {min(unknown)!r} differs")
+        lacking = set(found.missing_options) - options.keys()
+        if odd := (options.keys() - found.parameters.keys()) | lacking:
+            raise changed_formula(stored["name"], f"its option {min(odd)!r} differs")
         return found.with_options(**options)
 
     def layout(self, column: str) -> Layout | None:

@@ -105,7 +105,8 @@ def leaderboard(
         reference = pl.when(pl.col(MODEL) == number).then(_LOSS).nan_max().over(within)
         scores = scores.with_columns(ratio=_ratio(_LOSS, reference))
         columns["skill"] = 1 - pl.col("ratio").log().mean().exp()
-    scoring.request.check_output(["model"] * (not scoring.request.labels.several) + [*columns])
+    scoring.request.labels = labels
+    scoring.request.check_output(columns)
     table = scores.group_by(*labels.keys, MODEL).agg(**columns, loss=_LOSS.mean())
     table = table.sort(*labels.keys, "loss", "mean_rank", MODEL, nulls_last=True)
     return table.select(*labels.columns(), *columns)
@@ -125,10 +126,8 @@ def _with_baseline(
     if isinstance(predicted, pl.selectors.Selector) and isinstance(baseline, str):
         predicted -= pl.selectors.by_name(baseline, require_all=False)
     models = models_in(predicted)
-    first_columns = [model.columns()[0] for model in models]
-    if isinstance(baseline, str) and any(
-        isinstance(c, str) and c == baseline for c in first_columns
-    ):
+    names = [first for model in models if isinstance(first := model.columns()[0], str)]
+    if isinstance(baseline, str) and baseline in names:
         return models, baseline
     return [*models, to_prediction(baseline)], None
 

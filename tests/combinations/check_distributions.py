@@ -77,11 +77,11 @@ def error_histogram(case):
     ((_, everything),) = segments(case, by=[])
     errors = [row["pred"] - row["y"] for row in counted(everything, "y", "pred")]
     given = [-2.0, 0.0, 1.5]
-    for bins, edges in [(given, given), (4, np.histogram_bin_edges(errors, 4).tolist())]:
+    for bins, edges in [(given, given), (4, np.histogram_bin_edges(errors or [0], 4).tolist())]:
         expected = [
             labels | row
             for labels, rows in segments(case)
-            if rows
+            if rows or not labels
             for row in histogram(counted(rows, "y", "pred"), edges)
         ]
         table = rm.error_histogram(case.data, "y", "pred", bins=bins, **case.options)

@@ -201,3 +201,15 @@ def test_a_long_tail_does_not_squeeze_the_default_histogram():
 def test_a_far_value_stays_on_its_side_of_the_line():
     rows = clipped(pl.DataFrame({"value": [-90.0, -85, -80, -82, -88, 2330]}), line=0)
     assert 0 < rows["at"][-1] < 100
+
+
+def test_a_leaderboard_marks_the_best_value_and_calibration_names_its_axis():
+    flights = rm.datasets.flights()
+    ranked = rm.leaderboard(flights, "air_time", ["linear", "boosted"], over="carrier")
+    for name, lines in {"mae": [], "bias": [0], "coverage_80": [0.8]}.items():
+        layers = rm.plot.leaderboard(ranked, name).to_dict()["layer"]
+        assert [x["datum"] for one in layers if "datum" in (x := one["encoding"]["x"])] == lines
+    bins = rm.calibration(flights, "air_time", "boosted", along="hour")
+    assert (
+        rm.plot.calibration(bins, "hour").to_dict()["layer"][0]["encoding"]["x"]["title"] == "hour"
+    )

@@ -195,7 +195,7 @@ def _count_notes(lines: list[str], filled: list[int], layout: Layout) -> int:
     for place, i in enumerate(below):
         first, *others = _cells(lines[i], layout.separator)
         is_set_off = i - 1 not in filled and (len(rows) < 2 or rows[-1] - rows[-2] == 1)
-        is_sentence = not others and first.count(" ") > (not lines[i].endswith("\n"))
+        is_sentence = not others and first.count(" ") >= (1 if lines[i].endswith("\n") else 2)
         is_marked = _NOTE.search(first) and not any(map(_NOTE.search, keys[-_ROWS_SEEN:]))
         if (is_set_off or is_sentence or is_marked) and not any(k.startswith(first) for k in keys):
             return len(below) - place
