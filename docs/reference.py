@@ -13,14 +13,14 @@ TITLES = {
     "criteria": "Information criteria",
     "correlation": "Correlation",
     "deviance": "Quantile losses and deviances",
-    "yardstick": "Against another column",
+    "yardstick": "Against a baseline or a scale",
     "distribution": "Intervals and distributions",
     "probability": "Probability models",
     "descriptive": "Descriptive",
 }
 # Each metric's name in scikit-learn and in yardstick.
 ELSEWHERE = {
-    "mse": ("mean_squared_error", "mse"),
+    "mse": ("mean_squared_error", "rmse^2"),
     "rmse": ("root_mean_squared_error", "rmse"),
     "mae": ("mean_absolute_error", "mae"),
     "bias": ("", "-msd"),
@@ -42,7 +42,7 @@ ELSEWHERE = {
     "d2_absolute_error": ("d2_absolute_error_score", ""),
     "d2_pinball": ("d2_pinball_score", ""),
     "d2_tweedie": ("d2_tweedie_score", ""),
-    "mase": ("", "mase"),
+    "mase": ("", "mase(mae_train = scale)"),
     "brier": ("brier_score_loss", "brier_class"),
     "log_loss": ("log_loss", "mn_log_loss"),
     "roc_auc": ("roc_auc_score", "roc_auc"),
@@ -56,18 +56,25 @@ BETTER = {
     "minimize": "lower is better",
     "maximize": "higher is better",
     "zero": "best at 0",
-    "level": "best at its level",
+    "level": "best at the interval's nominal level",
 }
 INTRODUCTION = """\
 # Metric reference
 
-Generated from the registry, which `rm.catalogue()` gives as a frame. Each metric takes `actual`,
-`predicted`, `weight=None` and the options shown. `e` is predicted − actual, `ȳ` the mean actual,
-and sums and means are weighted. A metric that *merges* also streams and can be accumulated;
-`d2_tweedie` does so only with `power=0`. [Rules and accuracy](rules.md) hold for all.
+Each metric takes `actual`, `predicted`, `weight=None` and the options shown. In the formulas, `e` is
+predicted − actual, `ȳ` is the mean actual, and sums and means are weighted.
+[Rules and accuracy](rules.md) apply to every metric. `rm.catalogue()` gives this list as a frame.
 
-The names in R's yardstick hold for unweighted data; its weighted `brier_class` and `ccc` differ
-from ours. It takes a factor's first level as the event, where we take 1 or true.
+Each entry ends with the metric's range, which values are better, and these terms:
+
+- *Merges*: the metric can be computed on parts of the data and combined, so its memory does not grow
+  with the rows and it works with [`accumulate`](states.md). `d2_tweedie` merges only with `power=0`.
+- *Sorts*: the metric needs all the rows in memory at once, as a median or a rank does.
+- *No interval*: no confidence interval is available for it.
+
+The equivalents in R's yardstick 1.3.2 hold with weights too, with two exceptions. Its `brier_class`
+weights rows by exp(weight), and its `ccc` applies a small-sample correction to weighted moments.
+yardstick takes a factor's first level as the event, whereas this library takes 1 or true.
 """
 
 
