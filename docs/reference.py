@@ -61,14 +61,15 @@ BETTER = {
 INTRODUCTION = """\
 # Metric reference
 
-Each metric takes `actual`, `predicted`, `weight=None` and the options shown. In the formulas, `e` is
-predicted − actual, `ȳ` is the mean actual, and sums and means are weighted.
+Each metric takes `actual`, `predicted`, `weight=None` and the options shown. In the formulas, `e`
+is predicted − actual, `ȳ` is the mean actual, and sums and means are weighted.
 [Rules and accuracy](rules.md) apply to every metric. `rm.catalogue()` gives this list as a frame.
 
 Each entry ends with the metric's range, which values are better, and these terms:
 
-- *Merges*: the metric can be computed on parts of the data and combined, so its memory does not grow
-  with the rows and it works with [`accumulate`](states.md). `d2_tweedie` merges only with `power=0`.
+- *Merges*: the metric can be computed on parts of the data and combined, so its memory does not
+  grow with the rows and it works with [`accumulate`](states.md). `d2_tweedie` merges only with
+  `power=0`.
 - *Sorts*: the metric needs all the rows in memory at once, as a median or a rank does.
 - *No interval*: no confidence interval is available for it.
 
