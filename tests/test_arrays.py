@@ -128,3 +128,13 @@ def test_probabilities_and_metrics_that_are_best_at_zero():
     assert math.isnan(rm.scorer("r2")(model, X, np.ones(60)))
     with pytest.raises(ValueError, match="no direction"):
         rm.scorer("count")
+
+
+def test_one_row_may_hold_nearly_all_the_weight():
+    rng = np.random.default_rng(0)
+    y = 1e9 + rng.normal(size=1000)
+    predicted, weight = y + rng.normal(size=1000) / 2, np.append(1e12, np.ones(999))
+    predicted[0] = y[0]
+    spread = np.cov(y - y[0], aweights=weight, ddof=0)
+    right = 1 - np.average((predicted - y) ** 2, weights=weight) / spread
+    assert rm.r2(y, predicted, weight=weight) == pytest.approx(right, rel=1e-5)

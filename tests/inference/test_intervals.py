@@ -177,3 +177,15 @@ def test_rare_events_support_no_interval(rows, events, is_bounded):
     for data in (frame, frame.select(y=~pl.col("y"), pred=1 - pl.col("pred"))):
         assert (None not in bounds(data, "bias")) == is_bounded
     assert None not in bounds(frame, "predicted_mean")
+
+
+def test_along_time_the_skew_has_the_degrees_of_freedom_of_all_periods():
+    n, waves = 90, 7
+    errors = np.random.default_rng(0).lognormal(0, 2.5, n)
+    frame = pl.DataFrame({"t": range(n), "y": 5.0, "pred": 5 + errors})
+    lower, upper = bounds(frame, "bias", time="t")
+    critical = scipy.stats.t.ppf(0.975, waves)
+    error = (errors.mean() - lower) / critical
+    _, up = steps(error, scipy.stats.skew(errors), n)
+    assert upper == close_to(errors.mean() + up)
+    assert up > critical * error

@@ -312,3 +312,12 @@ def test_by_default_mae_gets_no_verdict_for_winning_by_too_low_a_total():
     # Around 0, small predictions are not low ones.
     centred = pl.DataFrame({"y": rng.normal(size=5000), "x": rng.normal(size=5000)})
     assert rm.compare(centred, "y", pl.col("x") / 2, baseline="x")["verdict"][0] == "better"
+
+
+def test_the_default_mae_judges_a_lower_model_that_has_more_to_show():
+    rng = np.random.default_rng(0)
+    y, noise = rng.uniform(8, 12, 40), rng.normal(size=(2, 40))
+    noisy, too_high = y + 1.5 + 4 * (noise[0] - noise[0].mean()), y + 3 + noise[0] / 2
+    for old in (noisy, too_high):
+        frame = pl.DataFrame({"y": y, "new": y + noise[1] / 2, "old": old})
+        assert rm.compare(frame, "y", "new", baseline="old")["verdict"][0] == "better"

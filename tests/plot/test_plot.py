@@ -213,3 +213,10 @@ def test_a_leaderboard_marks_the_best_value_and_calibration_names_its_axis():
     assert (
         rm.plot.calibration(bins, "hour").to_dict()["layer"][0]["encoding"]["x"]["title"] == "hour"
     )
+
+
+def test_a_thinned_curve_still_names_a_value_that_cannot_be_drawn():
+    row = pl.int_range(1000)
+    table = pl.select(cutpoint=row / 1000, f1=pl.when(row != 501).then(row / 1000))
+    marks = {row["mark"] for row in rm.plot.cutpoints(table, ("f1",)).data["values"]}
+    assert marks == {None, "has null"}

@@ -308,3 +308,8 @@ def test_a_labelled_summary_of_a_later_group(summary):
     with pytest.raises(ValueError, match="has subtotals, as in row 7"):
         mae(save(text))
     assert mae(save(text.replace(",71,74", ",81,74").replace(",37", ",39")))[0][0] == 10
+
+
+def test_the_rows_of_a_segment_called_total_may_add_up():
+    rows = ["A,12,15", "Total,1,1", "Total,2,2", "Total,3,3", "B,40,9", "B,8,3", "B,7,6"]
+    assert mae(save("\n".join(["g,y,p", *rows, ""])))[0][0] == 7

@@ -338,3 +338,31 @@ def test_every_table_counts_the_rows_of_a_metric_with_its_own_column(weight):
             frame.height,
             *[frame["mae_scale"].count()] * 2,
         )
+
+
+def of_weekly_losses(losses, others=()):
+    """The first row of `drift`, for a segment whose rows of each week have these errors."""
+    weeks = [
+        (g, week, loss) for g, own in enumerate([losses, *others]) for week, loss in enumerate(own)
+    ]
+    frame = pl.DataFrame(weeks, ["g", "week", "pred"], orient="row").with_columns(y=5.0)
+    state = rm.accumulate(frame, "y", pl.col("pred") + 5, by=["g", "week"], metrics="mae")
+    return rm.drift(state, "week", recent=1).row(0, named=True)
+
+
+STEADY = [10.0, 11.0, 9.0, 10.5, 9.5, 10.0] * 2
+
+
+def test_windows_that_are_only_a_little_high_stay_in_the_reference():
+    row = of_weekly_losses([*STEADY, 11.5, 11.5], [[*STEADY, 10.0, 10.0]] * 9)
+    assert (row["reference_value"], row["note"]) == (close_to(131.5 / 13), None)
+
+
+def test_an_old_spike_does_not_hide_a_lasting_fault():
+    row = of_weekly_losses([10.0, 900.0, *STEADY, *[20.0] * 6])
+    assert (row["verdict"], "after 13," in row["note"]) == ("worse", True)
+
+
+def test_a_segment_that_has_stopped_keeps_its_whole_reference():
+    row = of_weekly_losses([*STEADY, 20.0, 20.0, 20.0], [[*STEADY, *STEADY]])
+    assert row["reference_value"] == close_to(12)

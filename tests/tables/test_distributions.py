@@ -149,3 +149,16 @@ def test_an_error_on_an_edge_is_in_the_bin_that_the_table_shows(bins):
     table = rm.error_histogram(pl.DataFrame({"y": 0.0, "pred": errors}), "y", "pred", bins=bins)
     shown = [*table["lower"], table["upper"][-1]]
     assert table["count"].to_list() == list(np.histogram(errors, shown)[0])
+
+
+def test_the_last_edge_may_be_infinite():
+    frame = pl.DataFrame({"y": 0.0, "pred": [-1, 0, 5, math.inf]}, strict=False)
+    table = rm.error_histogram(frame, "y", "pred", bins=[-math.inf, 0, math.inf])
+    assert table.rows() == [(-math.inf, 0, 1, 0.25), (0, math.inf, 3, 0.75)]
+
+
+def test_the_worst_rows_of_many_batches():
+    row = pl.int_range(700_000)
+    frame = pl.select(g=row % 3, y=0, pred=row * 7919 % 700_001)
+    right = frame.sort("pred", descending=True).group_by("g").head(20).sort("g", -pl.col("pred"))
+    assert rm.worst_rows(frame, "y", "pred", 20, by="g")["pred"].equals(right["pred"])

@@ -170,3 +170,13 @@ def test_a_bound_is_not_met_on_rows_that_its_metric_leaves_out():
         "new in all rows: mase leaves out 7 rows, on which a column of its own is null"
     ]
     assert failures(frame=scaled.drop_nulls(), require={"mase": 1}) == []
+
+
+def test_the_limit_applies_to_the_grand_total_among_other_totals():
+    # Six periods leave every verdict unclear.
+    frame = FRAME.with_columns(t=ROW % 6, h=ROW % 5)
+    worse = Y + pl.col("a") * pl.when(pl.col("t") == 0).then(6).otherwise(1)
+    found = failures(worse, frame, by="h", time="t", totals=True, metrics="mae")
+    assert [reason.partition(",")[0] for reason in found] == [
+        "new in all rows: mae is worse by over 50%"
+    ]
