@@ -60,9 +60,10 @@ def interval_score(s: Sample, *, level: float | None = None) -> pl.Expr:
 def crps(s: Sample, *, fair: bool = False) -> pl.Expr:
     """Continuous ranked probability score: `mean(E|X − actual| − E|X − X′| / 2)`.
 
-    It is exact for a normal distribution and for an ensemble's own, and the MAE for a point. `fair`
-    estimates that of the distribution behind an ensemble of two or more. For quantiles it is twice
-    their mean pinball loss, so compare it only between models that have the same ones.
+    X and X′ are independent draws from the predicted distribution. The score is exact for a normal
+    distribution and for an ensemble's members, and it is the MAE for a point. With `fair`, it
+    estimates the score of the distribution from which two or more members were drawn. For quantiles
+    it is twice their mean pinball loss, so compare it only between models that have the same ones.
 
     >>> df = pl.DataFrame({"y": [3.0, -0.5, 2, 7], "pred": [2.5, 0, 2, 8]})
     >>> df.select(pl.col("y").reg.crps(rm.Normal("pred", 1))).item()

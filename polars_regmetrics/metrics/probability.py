@@ -26,7 +26,9 @@ def brier(s: Sample) -> pl.Expr:
 
 @built_in("probability", direction="minimize", range=LOSS, strict=True)
 def log_loss(s: Sample) -> pl.Expr:
-    """Log loss: `mean(−ln(the probability given to what happened))`. A sure miss is infinite.
+    """Log loss: `mean(−ln(the probability given to what happened))`.
+
+    It is infinite if something happened that was given the probability 0.
 
     >>> df = pl.DataFrame({"y": [0, 0, 1, 1, 1], "pred": [0.1, 0.6, 0.4, 0.7, 0.9]})
     >>> df.select(pl.col("y").reg.log_loss("pred")).item()

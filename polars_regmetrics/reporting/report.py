@@ -112,9 +112,9 @@ def report(
 ) -> Report:
     """Review models: the answer, the gate, and the tables and charts behind them.
 
-    The story is that of the best model besides the baseline, in the first of the `metrics`. The
-    arguments are those of `gate`, and `features` that of `weak_segments`. The data is held in
-    memory.
+    The opening sentences describe the best model besides the baseline, by the first of the
+    `metrics`. The arguments are those of `gate`, and `features` is that of `weak_segments`. The
+    data is held in memory.
 
     >>> rm.report(flights, "air_time", "boosted", baseline="linear", features="origin", time="date")
     On 39,202 rows, the mae of boosted is 9.15 against 10.1 for linear, which is clearly better.

@@ -75,14 +75,14 @@ class Review:
         return wanted_by(models, used, [self.actual, options["weight"]], labels)
 
     def _other_columns(self, roles: Wanted) -> cs.Selector:
-        """A key may be part of a rule: the obvious keys are seldom the whole story."""
+        """The keys of `by` are among them, since a weak segment may be part of a key's."""
         taken = {*roles.names, *wanted_by(self.models, [], [], []).names}
         keys = {key for key in as_list(self.by) if isinstance(key, str)}
         return cs.all() - cs.by_name(taken - keys, require_all=False)
 
     @functools.cached_property
     def metric(self) -> str:
-        """The metric that the story is told in: the first, unless that would mislead."""
+        """The metric that the answer quotes: the first, unless that would mislead."""
         table = self.comparison
         misleads = table is not None and FAVOURS_LOW in table["note"]
         return "rmse" if misleads else next(iter(self.metrics))
