@@ -79,7 +79,7 @@ def _report(table: pl.DataFrame) -> int:
     untested = table.filter(pl.col("verdict").is_null())
     for (note,), rows in untested.group_by("note", maintain_order=True):
         first = Table(rows[:1], keys).rows()[0].fails(note).text
-        more = f" ({rows.height:,} rows)" if rows.height > 1 else ""
+        more = f" (and of {rows.height - 1:,} more rows of the table)" if rows.height > 1 else ""
         complain(f"no test of {first}{more}")
     # An outage, or one row dated years ahead, leaves nothing to test.
     is_blind = untested.height == table.height and (table["count"] == 0).any()

@@ -55,9 +55,10 @@ _PLAIN = _Test(CONSECUTIVE, is_log=False, is_pooled=False)
 
 
 def of_windows(windows: pl.LazyFrame, keys: Sequence[str], metric: Metric[...]) -> pl.LazyFrame:
-    """Each segment's figures for the tests, from its windows' `value`, `count` and `family`."""
+    """Each segment's figures for the tests, from its windows as `faults.marked` gives them."""
     has_sides, loss, has_log = metric.ideal is not None, signed_loss(metric), takes_log(metric)
     is_valid = _VALUE.is_finite() & ~is_wild(loss).over(*keys, _FAMILY == SAME_WEEKDAYS)
+    is_valid &= ~pl.col("is faulty")
     is_earlier = _FAMILY.is_in([CONSECUTIVE, SAME_WEEKDAYS, SLIDING])
     windows = windows.filter(is_earlier, _VALUE.is_not_null())
     windows = windows.with_columns(loss=pl.when(is_valid).then(loss), is_valid=is_valid)

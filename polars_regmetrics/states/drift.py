@@ -11,11 +11,16 @@ from polars_regmetrics.engine.durations import IntoDuration
 from polars_regmetrics.engine.frames import MODEL, join_on
 from polars_regmetrics.engine.inputs import IntoKeys
 from polars_regmetrics.formula.metric import Metric
-from polars_regmetrics.inference import change, onset, verdicts
+from polars_regmetrics.inference import change, faults, verdicts
 from polars_regmetrics.inference.intervals import has_interval
 from polars_regmetrics.inference.obstacles import MIN_EVENTS
 from polars_regmetrics.states.reading import EVENTS, IntoStates
-from polars_regmetrics.states.reference import REFERENCE, up_to, windows_of, without_partial
+from polars_regmetrics.states.reference import (
+    REFERENCE,
+    windows_of,
+    without_faults,
+    without_partial,
+)
 from polars_regmetrics.states.timeline import Timeline
 
 _COLUMNS = (
@@ -50,8 +55,8 @@ def drift(
         The length of the window, such as "7d". It ends at the state's last time.
     reference
         By default all earlier times. A duration takes only so much before the window, and a pair
-        gives the first and the last time of a fixed reference. Unless it is fixed, it ends where a
-        fault that still lasts began.
+        gives the first and the last time of a fixed reference. Unless it is fixed, it leaves out
+        earlier faults, and ends where a fault that still lasts began.
     ci, margin
         As in `compare`.
 
@@ -81,16 +86,16 @@ def drift(
         raise ValueError("the state has no rows with a time, or no metric but count")
     every = timeline.over(windows_of(timeline, timeline.duration(recent, "recent"), reference))
     windows = without_partial(every, keys)
-    n_tests = windows.n_unique(keys) * len(opened.metrics)
+    alpha = (1 - ci) / (windows.n_unique(keys) * len(opened.metrics))
     tables: list[pl.LazyFrame] = []
     for (name, metric), score in zip(opened.metrics.items(), opened.model.scores, strict=True):
-        scored = windows.with_columns(value=score.value)
-        onsets = onset.onsets(scored, keys, metric, (1 - ci) / n_tests)
+        scored = faults.marked(windows.with_columns(value=score.value), keys, metric, alpha)
+        onsets = faults.onsets(scored, keys, metric, alpha)
         if isinstance(reference, tuple | list):  # a fixed reference stays as it was given
-            onsets = onsets.clear()
-        if onsets.height:
-            scored = without_partial(up_to(every, onsets, timeline), keys)
-            scored = scored.with_columns(value=score.value)
+            scored, onsets = scored.with_columns(pl.lit(False).alias("is faulty")), onsets.clear()
+        if onsets.height or scored["is faulty"].any():
+            usual = without_partial(without_faults(every, scored, onsets, timeline), keys)
+            scored = faults.marked(usual.with_columns(value=score.value), keys, metric, alpha)
         is_sum = _is_sum(scored, score.value, opened.statistics)
         table = join_on(_segments(scored.lazy(), keys, metric, is_sum=is_sum), onsets.lazy(), keys)
         tables.append(table.with_columns(metric=pl.lit(name), place=len(tables)))
@@ -172,10 +177,9 @@ def _ranges() -> dict[str, pl.Expr]:
         pl.when(has_sides).then(best + side * high).when(rises).then(top - other).otherwise(own)
         for side, own, other in ((-1, low, high), (1, high, low))
     ]
-    lasting = pl.format(
-        "every window has been unusually bad after {}, so the reference ends there", "onset"
-    )
-    invalid = pl.lit("earlier windows that are wild or not finite were left out of the usual range")
+    onset = pl.col("onset").cast(pl.String).str.replace(r"( 00:00:00)?\.0+$", "")
+    lasting = pl.format("the reference ends at {}, since all windows after that are high", onset)
+    invalid = pl.lit("earlier windows with a fault were left out of the reference")
     remark = pl.coalesce(lasting, pl.when("has wild").then(invalid))
     return {
         "difference": pl.when(has_sides)

@@ -52,16 +52,20 @@ def without_partial(windows: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
     return windows.remove(_FAMILY == SLIDING, oldest > _END)
 
 
-def up_to(windows: pl.DataFrame, onsets: pl.DataFrame, timeline: Timeline) -> pl.DataFrame:
-    """The windows, with each segment's reference cut off at its `onset`, if it has one."""
+def without_faults(
+    windows: pl.DataFrame, marked: pl.DataFrame, onsets: pl.DataFrame, timeline: Timeline
+) -> pl.DataFrame:
+    """The windows before each segment's `onset`, with a reference that holds no faulty one."""
     keys, onset = timeline.keys, pl.col("onset")
-    marked = join_on(windows.lazy(), onsets.lazy(), keys)
-    is_before = onset >= _END
-    earlier = marked.filter(_FAMILY == CONSECUTIVE, is_before)
-    shortened = moments.merged(earlier, keys, timeline.statistics)
-    kept = marked.filter(onset.is_null() | is_before | (_FAMILY == RECENT)).drop("onset")
-    parts = [kept, shortened.with_columns(family=pl.lit(REFERENCE))]
-    return pl.concat(parts, how="diagonal_relaxed").collect()
+    faulty = marked.filter(_FAMILY == CONSECUTIVE, "is faulty").select(*keys, "end", "is faulty")
+    rows = join_on(join_on(windows.lazy(), onsets.lazy(), keys), faulty.lazy(), [*keys, "end"])
+    is_changed = (onset.is_not_null() | pl.col("is faulty")).any().over(keys)
+    rows = rows.with_columns(is_changed=is_changed)
+    rows = rows.filter(onset.is_null() | (onset >= _END) | (_FAMILY == RECENT))
+    usual = rows.filter("is_changed", _FAMILY == CONSECUTIVE, pl.col("is faulty").is_null())
+    merged = moments.merged(usual, keys, timeline.statistics).with_columns(family=pl.lit(REFERENCE))
+    others = rows.remove("is_changed", _FAMILY == REFERENCE).select(windows.columns)
+    return pl.concat([others, merged], how="diagonal_relaxed").collect()
 
 
 def _span(

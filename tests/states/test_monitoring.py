@@ -234,7 +234,7 @@ def test_an_old_wild_row_does_not_hide_a_change():
     )
     table = rm.drift(state_of(frame, ["mae", "rmse"]), "date", recent="7d")
     assert table["verdict"].to_list() == ["worse", "worse"]
-    assert "wild" in table["note"][0]
+    assert "with a fault were left out" in table["note"][0]
 
 
 def test_a_date_that_ends_the_reference_is_a_whole_day():
@@ -302,11 +302,13 @@ def test_a_lasting_fault_does_not_become_the_usual(lasted, metric):
     assert table["verdict"][0] == "worse"
     assert table["note"][1:].is_null().all()
     if lasted >= 14:
-        onset = date.fromisoformat(re.search(r"after (\S+),", table["note"][0])[1])
+        onset = date.fromisoformat(re.search(r"ends at (\S+),", table["note"][0])[1])
         assert abs((onset - START).days - 83) <= 7
-        before = frame.filter(pl.col("date") <= onset, g=0)
-        right = before.select(getattr(rm, metric)("y", "pred")).item()
-        assert table["reference_value"][0] == close_to(right)
+        # A last window that holds the fault's first days is left out too.
+        ends = (onset, onset - timedelta(7))
+        before = (frame.filter(pl.col("date") <= end, g=0) for end in ends)
+        right = [close_to(rows.select(getattr(rm, metric)("y", "pred")).item()) for rows in before]
+        assert table["reference_value"][0] in right
 
 
 def test_a_fault_that_is_over_or_before_the_reference_raises_no_alarm():
@@ -314,7 +316,8 @@ def test_a_fault_that_is_over_or_before_the_reference_raises_no_alarm():
     lasting = state_of(with_fault(daily(1, 160), 84))
     accepted = rm.drift(lasting, "date", recent="7d", reference="8w")
     fixed = rm.drift(lasting, "date", recent="7d", reference=(START, START + timedelta(150)))
-    for table in (mended, accepted, fixed):
+    assert mended["verdict"].item() == "unclear"
+    for table in (accepted, fixed):
         assert table["verdict", "note"].row(0) == ("unclear", None)
 
 
@@ -360,9 +363,26 @@ def test_windows_that_are_only_a_little_high_stay_in_the_reference():
 
 def test_an_old_spike_does_not_hide_a_lasting_fault():
     row = of_weekly_losses([10.0, 900.0, *STEADY, *[20.0] * 6])
-    assert (row["verdict"], "after 13," in row["note"]) == ("worse", True)
+    assert (row["verdict"], "ends at 13," in row["note"]) == ("worse", True)
 
 
 def test_a_segment_that_has_stopped_keeps_its_whole_reference():
-    row = of_weekly_losses([*STEADY, 20.0, 20.0, 20.0], [[*STEADY, *STEADY]])
-    assert row["reference_value"] == close_to(12)
+    row = of_weekly_losses([*STEADY, 14.0, 14.0, 14.0], [[*STEADY, *STEADY]])
+    assert row["reference_value"] == close_to(10.8)
+
+
+@pytest.mark.parametrize("metric", ["mae", "bias"])
+@pytest.mark.parametrize("lasted", [7, 12, 30])
+def test_a_mended_fault_does_not_hide_its_return(lasted, metric):
+    frame = with_fault(daily(1, 130 + lasted), 70, 104, metric)
+    state = state_of(with_fault(frame, 130, metric=metric), metric)
+    assert rm.drift(state, "date", recent="7d")["verdict"].item() == "worse"
+    calm = rm.drift(state_of(frame, metric), "date", recent="7d", ci=0.99).row(0, named=True)
+    assert (calm["verdict"], "with a fault were left out" in calm["note"]) == ("unclear", True)
+
+
+@pytest.mark.parametrize("fault", [[900.0], [15.0, 30.0, 30.0, 30.0, 14.0]])
+def test_the_reference_value_holds_no_earlier_fault(fault):
+    row = of_weekly_losses([*STEADY, *fault, *STEADY, 13.0])
+    assert row["reference_value"] == close_to(10, rel=0.01)
+    assert row["lower"] < row["difference"] < row["upper"]
