@@ -287,7 +287,7 @@ def test_an_export_of_merged_keys():
     with pytest.raises(ValueError, match=r"as merged cells do.*text="):
         mae(path, by="g")
     assert [row[:2] for row in mae(rm.scan(path, text=["g"]), by="g")][-1] == (None, 3)
-    filled = rm.scan(path).with_columns(pl.col("g").forward_fill())
+    filled = rm.scan(path, text="g").with_columns(pl.col("g").forward_fill())
     assert mae(filled, by="g") == [("N", 3, 0, 1.0), ("S", 2, 0, 1.0)]
 
 
@@ -300,7 +300,16 @@ def test_two_levels_of_subtotals_in_any_order():
 
 
 @pytest.mark.parametrize(
-    "summary", ["B Total,,71,74", "Total: B,,71,74", "B,Subtotal,71,74", "B,Average,35.5,37"]
+    "summary",
+    [
+        "B Total,,71,74",
+        "Total: B,,71,74",
+        "B,Subtotal,71,74",
+        "B,Average,35.5,37",
+        "South Total,,71,74",
+        "Mittelwert B,,35.5,37",
+        "B Zwischensumme,,71,74",
+    ],
 )
 def test_a_labelled_summary_of_a_later_group(summary):
     rows = ["g,item,y,p", "A,1,12,15", "A,2,23,21", "A,3,17,11", "B,1,41,47", "B,2,30,27"]
@@ -313,3 +322,39 @@ def test_a_labelled_summary_of_a_later_group(summary):
 def test_the_rows_of_a_segment_called_total_may_add_up():
     rows = ["A,12,15", "Total,1,1", "Total,2,2", "Total,3,3", "B,40,9", "B,8,3", "B,7,6"]
     assert mae(save("\n".join(["g,y,p", *rows, ""])))[0][0] == 7
+
+
+@pytest.mark.parametrize(
+    ("text", "where"),
+    [
+        ("A,12,15\nA,23,21\nB Average,35.5,37\nB,41,47\nB,30,27\nC,5,9", "row 4"),
+        ("A,12,15\nA,23,21\nA,17,11\nB,41,47\nB,30,27\nB,9,8\nMedian,20,18", "row 8"),
+        (
+            "A,12,15\nA,23,20\nA Sum,35,35\nB,41,47\nB,30,28\nB Sum,71,75\n"
+            "C,5,9\nC,9,4\nC Sum,14,13\nD,1,1",
+            "rows 4, 7 and 10",
+        ),
+    ],
+)
+def test_summaries_above_a_group_medians_and_all_subtotals_are_named(text, where):
+    with pytest.raises(ValueError, match=f"as in {where};"):
+        mae(save(f"g,y,p\n{text}\n"))
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ["0,0", "0,0", "0,0", "30,365", "30,365", "30,365", "30,365", "10,60"],
+        [f"{y},{i + 1}" for i, y in enumerate([0.5, -0.7, 0.9, -0.3, 0.4, -0.8, 0.6, -0.4, 0.2])],
+    ],
+)
+def test_repeats_after_zeros_and_sums_that_cancel_are_data(rows):
+    assert mae(save("\n".join(["y,p", *rows, ""])))[0][0] == len(rows)
+
+
+def test_merged_keys_are_refused_through_scan_too():
+    save("g,y,p,remark\nA,12,15,new\n,23,21,\n,17,11,\nB,41,47,late\n,30,27,\n,9,8,\n")
+    with pytest.raises(ValueError, match="each key in column 'g'"):
+        mae(rm.scan("a.csv"), by="g")
+    assert rm.scan("a.csv").select("y", "remark").collect().height == 6
+    assert len(mae(rm.scan("a.csv", text="g"), by="g")) == 3

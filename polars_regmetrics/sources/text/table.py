@@ -39,9 +39,9 @@ class TextTable:
         self._given = {self._places[name] for name in wanted.numbers}
         self._forms: dict[int, list[str]] = {}
         self._types = self._settle_types({self._places[name] for name in wanted.labels})
+        self._numbers = [place for place, dtype in self._types.items() if dtype.is_numeric()]
         for name in wanted.labels:
             self._check_not_merged(name)
-        self._numbers = [place for place, dtype in self._types.items() if dtype.is_numeric()]
         # pandas writes the key 7 as 7.0 in any file that also has a missing key.
         texts = [place for place, dtype in self._types.items() if dtype == pl.String]
         self._pointed = [
@@ -58,6 +58,11 @@ class TextTable:
         )
 
     def _batches(self, names: list[str]) -> Iterator[pl.DataFrame]:
+        # Where the call names no keys, they are likely the texts to the left of the numbers.
+        for name in names:
+            place = self._places[name]
+            if self._types[place] == pl.String and place < min(self._numbers, default=0):
+                self._check_not_merged(name)
         # Every query reads some numbers, which tell a total or a repeated header from a row.
         always = self._given or self._numbers[:2]
         places = sorted({*(self._places[name] for name in names), *always})
@@ -115,8 +120,8 @@ class TextTable:
         if is_sparse and is_filled[0] and not Wanted(either=self._options.text).found_in([name]):
             raise ValueError(
                 f"each key in column {name!r} of {self._file} stands once, above empty cells, as"
-                " merged cells do; fill it down, or pass the workbook. To take the empty cells for"
-                f" null, use {self._options.spelt('text', name)}"
+                " merged cells do; fill it down, or pass the workbook. To read the empty cells as"
+                f" null, to keep or to fill in Polars, use {self._options.spelt('text', name)}"
             )
 
     def _settle_types(self, labels: set[int]) -> dict[int, pl.DataType]:

@@ -1,7 +1,8 @@
 """Rows that sum up other rows, known by their arithmetic."""
 
+import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeAlias, cast
 
 import polars as pl
@@ -18,10 +19,12 @@ _WITH_A_LABEL, _AT_AN_END, _ANYWHERE = 0.02, 0.002, 0.0001
 _LEAST_WHOLE_TOTAL = 20
 _ROWS_FOR_TWO_COLUMNS, _ROWS_FOR_ONE_COLUMN = 3, 8
 _LAST_ROWS = 3
-_WORDS = "totals?|sum|summe|gesamt|average|mean"
+_WORDS = "totals?|sum|summe|gesamt|ergebnis|average|mean|median|mittelwert|durchschnitt|moyenne"
 _LABEL = re.compile(rf"(grand |sub)?({_WORDS})\W*", re.IGNORECASE)
-_GROUP_LABEL = re.compile(rf"(?i)(?P<of>.*?)\W*\b(sub-?)?({_WORDS})\b\W*(?P<for>.*)")
-_MOST_LABELLED, _MOST_IN_A_MEAN = 50, 100
+_GROUP_LABEL = re.compile(
+    rf"(?i)(?P<of>.*?)\W*\b(sub-?|zwischen|teil|gesamt)?({_WORDS})\b\W*(?P<for>.*)"
+)
+_MOST_LABELLED, _MOST_IN_A_MEAN, _MOST_NAMED = 50, 100, 20
 
 
 class Totals:
@@ -45,7 +48,7 @@ class Totals:
             self._lone_subtotal = next(iter(downwards), None)
             for found in (downwards, upwards):
                 if len(found) > 1:
-                    raise self._has_subtotals(f"as in rows {found[0]:,} and {found[1]:,}")
+                    raise self._has_subtotals(_in_rows({*found, *self._labelled_summaries()}))
         self._sums = [t + float(c.sum()) for t, c in zip(self._sums, columns, strict=True)]
         self._n_rows += rows.height
         self._tail = [*self._tail, *rows.tail(_LAST_ROWS + 1).rows()][-_LAST_ROWS - 1 :]
@@ -65,45 +68,55 @@ class Totals:
                 sums = [total / levels for total in others]
                 if self._is_sum(largest, sums, _ANYWHERE, None, at_end=False):
                     raise self._has_subtotals(f"and a grand total in row {largest[0]:,}")
-        if (number := self._lone_subtotal) is not None:
-            self._check_subtotal(number)
-        for number in self._labelled_rows():
-            self._check_labelled(number)
+        if (number := self._lone_subtotal) is not None and self._is_exact_subtotal(number):
+            raise self._has_subtotals(_in_rows([number]))
+        if found := [*self._labelled_summaries()]:
+            raise self._has_subtotals(_in_rows(found))
 
-    def _labelled_rows(self) -> Iterator[int]:
-        """The rows of the first block that are called a total, alone or of the key just above."""
-        lines = next(self._text.blocks()).decode(errors="replace").split("\n")
-        separator, first = self._text.layout.separator, self._text.layout.lines_above + 1
-        has_word = pl.Series(lines).str.contains(f"(?i){_WORDS}")
-        for place in has_word.arg_true()[:_MOST_LABELLED]:
-            above = "".join(lines[max(place - 2, 0) : place])
-            cells = (cell.strip(' \r"') for cell in lines[place].split(separator))
-            labels = filter(None, map(_GROUP_LABEL.fullmatch, cells))
-            if any(
-                label[0] not in above and label["of"] + label["for"] in above for label in labels
-            ):
-                yield first + place
-
-    def _check_labelled(self, number: int) -> None:
-        """It must be the sum or the mean of the two or more rows just above it."""
-        above = self._head.filter(pl.col(ROW) < number).reverse()
-        for row in self._head.filter(pl.col(ROW) == number).rows():
-            n_rows, needed = pl.int_range(1, pl.len() + 1), min(2, len(self._columns))
-            for divisor, most_rows in ((pl.lit(1), above.height), (n_rows, _MOST_IN_A_MEAN)):
-                fits = pl.sum_horizontal(
-                    (pl.col(name).cum_sum() / divisor - value).abs() < _AT_AN_END * abs(value)
-                    for name, value in zip(self._columns, row[1:], strict=True)
-                )
-                if above.head(most_rows).select(((fits >= needed) & (n_rows > 1)).any()).item():
-                    raise self._has_subtotals(f"as in row {number:,}")
-
-    def _check_subtotal(self, number: float) -> None:
+    def _is_exact_subtotal(self, number: float) -> bool:
         """No other subtotal speaks for it, so it must be exact, in columns that differ."""
         row = self._head.row(by_predicate=pl.col(ROW) == number)
         above = self._head.filter(pl.col(ROW) < number)
         exact = {row[i + 1] for i in _matches(row, above.drop(ROW).sum().row(0), _ANYWHERE)}
-        if len(exact) > 1 and above.height >= _ROWS_FOR_TWO_COLUMNS:
-            raise self._has_subtotals(f"as in row {number:,}")
+        return len(exact) > 1 and above.height >= _ROWS_FOR_TWO_COLUMNS
+
+    def _labelled_summaries(self) -> Iterator[int]:
+        """The rows of the first block with a label such as "B Total", and the numbers of one."""
+        lines = next(self._text.blocks()).decode(errors="replace").split("\n")
+        separator, first = self._text.layout.separator, self._text.layout.lines_above + 1
+        has_word = pl.Series(lines).str.contains(f"(?i){_WORDS}")
+        for place in has_word.arg_true()[:_MOST_LABELLED]:
+            near = "".join([*lines[max(place - 1, 0) : place], *lines[place + 1 : place + 2]])
+            cells = (cell.strip(' \r"') for cell in lines[place].split(separator))
+            # A label that a neighbour has too is the name of a segment.
+            labels = [
+                m for cell in cells if cell not in near and (m := _GROUP_LABEL.fullmatch(cell))
+            ]
+            is_of_neighbours = any(label["of"] + label["for"] in near for label in labels)
+            if labels and self._sums_up_neighbours(first + place, may_be_mean=is_of_neighbours):
+                yield first + place
+
+    def _sums_up_neighbours(self, number: int, *, may_be_mean: bool) -> bool:
+        """Whether a row is the sum or an average of two or more rows just above or below it."""
+        own, n_rows = self._head.filter(pl.col(ROW) == number), pl.int_range(1, pl.len() + 1)
+        summaries: list[Callable[[pl.Expr], pl.Expr]] = [pl.Expr.cum_sum]
+        if may_be_mean:  # any row is near some mean of many
+            is_near = (n_rows <= _MOST_IN_A_MEAN) | (n_rows == pl.len())
+            summaries += [lambda v: pl.when(is_near).then(v.cum_sum() / n_rows), pl.Expr.median]
+        above, below = (
+            self._head.filter(pl.col(ROW) < number),
+            self._head.filter(pl.col(ROW) > number),
+        )
+        for row, side, summary in itertools.product(
+            own.rows(), (above.reverse(), below), summaries
+        ):
+            fits = pl.sum_horizontal(
+                (summary(pl.col(name)) - value).abs() < _AT_AN_END * abs(value)
+                for name, value in zip(self._columns, row[1:], strict=True)
+            )
+            if side.select(((fits >= min(2, len(self._columns))) & (n_rows > 1)).any()).item():
+                return True
+        return False
 
     def _check_last_rows(self) -> None:
         """A total may have a mean or a count below it, so the highest such row counts."""
@@ -145,13 +158,18 @@ class Totals:
     ) -> bool:
         """At the end, one column may show it. In a series that doubles, each row is a sum."""
         parts = self._head.filter(pl.col(ROW) < row[0] if at_end else pl.col(ROW) != row[0])
-        n_parts = [
-            int((parts[self._columns[i]] != 0).sum())
+        columns = [
+            (parts[self._columns[i]], row[i + 1])
             for i in _matches(row, sums, tolerance)
             if _is_telling(row[i + 1]) and not (near and _agree(row[i + 1], 2 * near[i + 1]))
         ]
-        in_two = sum(n >= _ROWS_FOR_TWO_COLUMNS for n in n_parts) > 1
-        return in_two or (at_end and any(n >= _ROWS_FOR_ONE_COLUMN for n in n_parts))
+        in_two = sum((column != 0).sum() >= _ROWS_FOR_TWO_COLUMNS for column, _ in columns) > 1
+        # Values of both signs cancel to a sum that any one of them could equal.
+        in_one = any(
+            (column != 0).sum() >= _ROWS_FOR_ONE_COLUMN and (column.abs() < abs(total)).all()
+            for column, total in columns
+        )
+        return in_two or (at_end and in_one)
 
     def _is_mean(self, row: Row, means: Sequence[float], n_above: int) -> bool:
         """Any row is near the mean, so it must be nearly exact and unlike every row above."""
@@ -179,6 +197,11 @@ class Totals:
         return ValueError(f"{finding}; {advice}, or score every row with {keep}")
 
 
+def _in_rows(numbers: Iterable[float]) -> str:
+    *others, last = (f"{number:,}" for number in sorted(numbers)[:_MOST_NAMED])
+    return f"as in rows {', '.join(others)} and {last}" if others else f"as in row {last}"
+
+
 def _subtotals(rows: pl.DataFrame) -> list[float]:
     """The rows that, in two columns, are the sum of the rows since the last such row."""
     values = pl.exclude(ROW)
@@ -194,7 +217,8 @@ def _subtotals(rows: pl.DataFrame) -> list[float]:
             sums = [total + value for total, value in zip(sums, row[1:], strict=True)]
             continue
         # Steps such as 10, 20, 30 add up by their nature, and so do repeated rows.
-        ratios = {round(row[i + 1] / (part[i + 1] or 1), 2) for i in matches for part in group[:3]}
+        parts = [part for part in group if any(part[1:])][:3]
+        ratios = {round(row[i + 1] / (part[i + 1] or 1), 2) for i in matches for part in parts}
         if not ratios <= {1, 1.5, 2, 3} and all(_is_telling(row[i + 1]) for i in matches):
             found.append(row[0])
         group, sums = [], [0.0] * len(sums)
