@@ -9,7 +9,6 @@ import polars as pl
 from polars_regmetrics.checks import check_choice
 from polars_regmetrics.columns import column_named
 from polars_regmetrics.engine.frames import within
-from polars_regmetrics.plot.clipping import clipped
 from polars_regmetrics.plot.panels import panels
 from polars_regmetrics.plot.table import PALETTE, Chart, Table, label, number_axis, undrawable
 from polars_regmetrics.selection.criterion import SCORES
@@ -43,9 +42,9 @@ def calibration(
     gap = pl.col("actual") - pl.col("predicted")
     view.count_undrawable(rows.select(gap).to_series(), "bin")
     rows, order = view.worst(rows, gap.abs().fill_nan(math.inf).max(), limit)
-    rows = clipped(rows.with_columns(value="actual", mark=undrawable(gap)), over="segment")
-    # Only the bounds are cut here: a far bin is what this chart is for.
-    rows = rows.with_columns(pl.when(pl.col("beyond") == 0).then(pl.col("from", "to")).name.keep())
+    rows = _with_cut_bounds(rows.with_columns(mark=undrawable(gap)))
+    if (rows["is_cut_below"] | rows["is_cut_above"]).any():
+        view.notes.append("An arrow marks a bound beyond the axis")
     scale = alt.Scale(zero=False)
     colour: Any = view.colour(rows)
     tooltips = view.tooltips(count=",", predicted=".5~g", actual=".5~g")
@@ -76,7 +75,29 @@ def calibration(
         colour = alt.value("black")
         layers.append(base.mark_point(filled=True, opacity=1).encode(y=y("actual"), color=colour))
     layers.append(base.mark_rule().encode(y=y("from"), y2="to:Q", color=colour))
+    for field, side, shape in (("from", "below", "down"), ("to", "above", "up")):
+        arrow = base.mark_point(shape=f"triangle-{shape}", filled=True, size=55, opacity=1)
+        layers.append(
+            arrow.transform_filter(f"datum.is_cut_{side}").encode(y=y(field), color=colour)
+        )
     return panels(view, "Calibration", layers, rows.drop("first", "last"), order, own_axes="xy")
+
+
+def _with_cut_bounds(rows: pl.DataFrame) -> pl.DataFrame:
+    """Bounds reach at most a span beyond the means. No mean is cut: a far bin is what is sought."""
+    if "lower" not in rows.columns:
+        rows = rows.with_columns(lower=pl.lit(None, pl.Float64), upper=pl.lit(None, pl.Float64))
+    means, lower, upper = pl.col("actual", "predicted"), pl.col("lower"), pl.col("upper")
+    finite = pl.when(means.is_finite()).then(means)
+    least, greatest = pl.min_horizontal(finite).min(), pl.max_horizontal(finite).max()
+    span = pl.max_horizontal(greatest - least, (upper - lower).fill_nan(None).median())
+    floor, ceiling = (least - span).over("segment"), (greatest + span).over("segment")
+    return rows.with_columns(
+        lower.clip(floor).alias("from"),
+        upper.clip(upper_bound=ceiling).alias("to"),
+        is_cut_below=lower < floor,
+        is_cut_above=upper.fill_nan(None) > ceiling,
+    )
 
 
 def _are_bins_of_the_prediction(rows: pl.DataFrame) -> bool:
@@ -116,7 +137,7 @@ def coverage_curve(table: pl.DataFrame | pl.LazyFrame, *, limit: int = 12) -> Ch
 
 
 def error_histogram(table: pl.DataFrame | pl.LazyFrame, *, limit: int = 12) -> Chart:
-    """The share of rows in each bin of `error_histogram`. Open-ended bins are paler."""
+    """The `share` of each bin of `error_histogram`, as a bar's area. Open-ended bins are paler."""
     view = Table(table, "error_histogram", "lower", ["upper", "share"])
     rows = view.rows(lower="lower", upper="upper", share="share", count="count")
     lower, upper, share = pl.col("lower"), pl.col("upper"), pl.col("share")
@@ -136,12 +157,18 @@ def error_histogram(table: pl.DataFrame | pl.LazyFrame, *, limit: int = 12) -> C
         # A segment with a NaN has no shares, but its other rows are still worth seeing.
         share=share.fill_nan(pl.col("count") / pl.col("count").sum().over("segment", "model")),
     )
+    title = "share"
+    if ((widths["width"] / width - 1).abs() > 0.01).any():  # or a wide bin would pass for the mode
+        title = f"share per {shown(width)} of error"
+        rows = rows.with_columns(height=share * width / (pl.col("end") - pl.col("start")))
+    else:
+        rows = rows.with_columns(height=share)
     size = ((pl.col("start") + pl.col("end")).abs() * share).fill_nan(math.inf).sum()
     rows, order = view.worst(rows, size, limit)
     # Outlines stay apart where filled bars of several models would blend.
     base = alt.Chart().encode(
         x=alt.X("start:Q", title="error (predicted − actual)", axis=number_axis()),
-        y=alt.Y("share:Q", title="share", axis=alt.Axis(format="%", tickCount=5)),
+        y=alt.Y("height:Q", title=title, axis=alt.Axis(format="%", tickCount=5)),
         color=view.colour(rows),
         tooltip=view.tooltips(errors="", count=",", share=".2%"),
     )
@@ -152,7 +179,7 @@ def error_histogram(table: pl.DataFrame | pl.LazyFrame, *, limit: int = 12) -> C
         alt.Chart().mark_rule(color="black").encode(x=alt.datum(0)),
     ]
     if not is_alone:
-        before = pl.col("share").shift(fill_value=0).over("segment", "model")
+        before = pl.col("height").shift(fill_value=0).over("segment", "model")
         rows, inner = rows.with_columns(before=before), base.transform_filter("!datum.is_open")
         outline = inner.mark_rule(strokeWidth=1.5, strokeCap="square")
         layers += [outline.encode(x2="end:Q"), outline.encode(y2="before:Q")]
@@ -166,6 +193,8 @@ def cutpoints(
     limit: int = 12,
 ) -> Chart:
     """Scores of `cutpoints` along the cutpoint. Long curves are thinned, keeping their peaks."""
+    if "youden" in scores:
+        table = table.with_columns(youden=pl.col("recall") + pl.col("specificity") - 1)
     view = Table(table, "cutpoints", "cutpoint", scores)
     view.count_undrawable(pl.concat(view.source[s] + 0 * view.source["cutpoint"] for s in scores))
     _thin(view, scores)
@@ -180,9 +209,12 @@ def cutpoints(
         .mark_line(point=bool(few))
         .encode(
             x=alt.X(
-                "cutpoint:Q", title="cutpoint", scale=alt.Scale(zero=False), axis=number_axis()
+                "cutpoint:Q",
+                title="cutpoint",
+                scale=alt.Scale(zero=rows["cutpoint"].n_unique() == 1),
+                axis=number_axis(),
             ),
-            y=alt.Y("value:Q", title="score", scale=alt.Scale(domain=[0, 1])),
+            y=alt.Y("value:Q", title="score", scale=alt.Scale(domain=[0, 1], clamp=True)),
             color=view.colour(rows, "score", "score"),
             strokeDash=alt.StrokeDash(
                 "model:N", sort=None, legend=alt.Legend() if view.has_models else None
@@ -191,21 +223,23 @@ def cutpoints(
         )
     )
     # Precision and recall alone are best at the ends, which is no optimum.
-    score = next((s for s in reversed(scores) if s not in _ONE_SIDED), None)
+    score = next((s for s in reversed(scores) if s not in _ONE_SIDED), "")
     is_best = (pl.col("score") == score) & (
         pl.int_range(pl.len()) == value.fill_nan(None).arg_max()
     )
     text = pl.format(
         "best {} {} at {}", "score", value.round(3), pl.col("cutpoint").round_sig_figs(3)
     )
-    best = pl.when(is_best).then(text).over(curve) if score else pl.lit(None)
+    if view.has_models:
+        text = pl.format("{}: {}", "model", text)
+    best = pl.when(is_best).then(text).over(curve)
     rows = rows.with_columns(best=best, line=pl.col("model").rank("dense"))
     optimum = alt.Chart().transform_filter("datum.best")
     layers = [
         lines,
         optimum.mark_point(color="black", size=60).encode(x="cutpoint:Q", y="value:Q"),
-        optimum.mark_text(align="left", dy=alt.expr("-13 * datum.line + 8")).encode(
-            x=alt.value(4), y=alt.datum(0), text="best:N"
+        optimum.mark_text(align="left", dy=alt.expr("-13 * datum.line + 5")).encode(
+            x=alt.value(4), y=alt.value(0), text="best:N"
         ),
     ]
     return panels(view, "Scores at each cutpoint", layers, rows, order)

@@ -92,6 +92,10 @@ def comparison(
         check_choice("metric", metric, names)
         rows, names = rows.filter(metric=metric), [metric]
     view.count_undrawable(rows["value"])
+    if sided := [name for name in names if meaning_of(name)[0] in ("zero", "level")]:
+        view.notes.append(
+            f"For {', '.join(sided)}, it is the difference in distance from the ideal"
+        )
     rows = rows.with_columns(pl.col("verdict").fill_null("no test"))
     rows, order = view.worst(rows, _harm(names).max(), limit)
     rows = _placed(view, rows, 0, over="metric").with_columns(label(pl.col("metric")))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from polars_regmetrics.columns import column_named
 from polars_regmetrics.formula.distributions import Distribution
 from polars_regmetrics.reporting.review import Review
 from polars_regmetrics.tables.calibration import calibration
@@ -82,16 +83,16 @@ def _segments(review: Review) -> Iterator[Section]:
     metric = review.metric
     own = table.filter(model=review.model)
     losses = own.select(review.metrics[metric].loss(pl.col(metric))).to_series()
-    order = losses.arg_sort(descending=True, nulls_last=True).head(_MOST_ROWS)
-    listed = _with_brackets(own[order], review).drop("model")
+    order, beside = losses.arg_sort(descending=True, nulls_last=True), []
     if review.baseline is not None:
+        verdicts = _verdicts_of(own, review)
+        is_worse = verdicts.gather(order).eq_missing("worse")
+        order = pl.concat([order.filter(is_worse), order.filter(~is_worse)])[:_MOST_ROWS]
         old = table.filter(model=review.baseline)[metric].gather(order)
-        listed = listed.with_columns(pl.Series("the baseline's", map(shown, old), pl.String))
-    which = (
-        f"the worst {_MOST_ROWS} of {own.height:,} segments"
-        if own.height > _MOST_ROWS
-        else "each segment"
-    )
+        beside = [pl.Series("the baseline's", map(shown, old), pl.String), verdicts.gather(order)]
+    listed = _with_brackets(own[order[:_MOST_ROWS]], review).drop("model").with_columns(beside)
+    is_cut = own.height > _MOST_ROWS
+    which = f"the worst {_MOST_ROWS} of {own.height:,} segments" if is_cut else "each segment"
     text = f"The table gives the {metric} of {review.model} in {which}."
 
     def draw(plot: Any) -> Any:
@@ -103,13 +104,23 @@ def _segments(review: Review) -> Iterator[Section]:
         and review.gate is not None
         and metric in review.gate.table["metric"]
     ):
-        verdicts = review.gate.table
+        judged = review.gate.table
         text = "The intervals allow for the number of tests."
         yield Section(
             f"Segments against {review.baseline}",
             text,
-            draw=lambda plot: plot.comparison(verdicts, metric),
+            draw=lambda plot: plot.comparison(judged, metric),
         )
+
+
+def _verdicts_of(segments: pl.DataFrame, review: Review) -> pl.Series:
+    assert review.gate is not None
+    judged = review.gate.table.filter(model=review.model, metric=review.metric)
+    keys = [column_named(key) for key in review.keys]
+    found = segments.select(keys).join(
+        judged, keys, "left", nulls_equal=True, maintain_order="left"
+    )
+    return found["verdict"]
 
 
 def _weak_segments(

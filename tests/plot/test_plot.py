@@ -220,3 +220,36 @@ def test_a_thinned_curve_still_names_a_value_that_cannot_be_drawn():
     table = pl.select(cutpoint=row / 1000, f1=pl.when(row != 501).then(row / 1000))
     marks = {row["mark"] for row in rm.plot.cutpoints(table, ("f1",)).data["values"]}
     assert marks == {None, "has null"}
+
+
+def test_the_one_worse_segment_stays_on_the_axis():
+    table = pl.DataFrame({"g": [*"abcd"], "count": 9, "bias": [-0.09, -0.1, -0.11, 0.22]})
+    assert {row["beyond"] for row in rm.plot.segments(table).data["values"]} == {0}
+
+
+def test_calibration_draws_every_interval_and_marks_a_cut_one():
+    means = [1.0, 1.1, 1.2, 1.3, 9.0]
+    table = pl.DataFrame(
+        {"bin": range(5), "lower": means, "upper": means, "count": 9}
+    ).with_columns(
+        predicted_mean="lower",
+        actual_mean="lower",
+        actual_mean_lower=pl.col("lower") - 0.1,
+        actual_mean_upper=pl.Series([1.1, 500, 1.3, 1.4, 9.1]),
+    )
+    rows = rm.plot.calibration(table).data["values"]
+    assert [(row["to"], row["is_cut_above"]) for row in rows[1::3]] == [(17, True), (9.1, False)]
+
+
+def test_a_wide_bin_is_drawn_lower():
+    frame = pl.DataFrame({"y": 0.0, "pred": [0.5, 1.5, 3.0, 5.0]})
+    table = rm.error_histogram(frame, "y", "pred", bins=[0, 1, 2, 6])
+    heights = [row["height"] for row in rm.plot.error_histogram(table).data["values"]]
+    assert heights == [0.25, 0.25, 0.125]
+
+
+@pytest.mark.parametrize(("scores", "best"), [(("recall",), None), (("youden",), "best youden 1")])
+def test_cutpoints_marks_an_optimum_where_there_is_one(scores, best):
+    table = rm.cutpoints(pl.DataFrame({"y": [0, 0, 1], "p": [0.1, 0.2, 0.7]}), "y", "p")
+    texts = [row["best"] for row in rm.plot.cutpoints(table, scores).data["values"] if row["best"]]
+    assert [text[:13] for text in texts] == ([best] if best else [])

@@ -151,8 +151,8 @@ def test_the_story_is_that_of_the_best_model(metric, best):
 
 
 def test_the_table_of_segments_has_the_baselines_value_beside_the_models():
-    frame = pl.select(g=pl.int_range(60) % 3, y=0.0).with_columns(
-        new=pl.col("g"), old=7 - pl.col("g")
+    frame = pl.select(g=pl.int_range(60) % 3, y=5.0).with_columns(
+        new=pl.col("g") + 6, old=4 * pl.col("g") + 5
     )
-    text = rm.report(frame, "y", "new", baseline="old", by="g").to_markdown()
-    assert "| 2 | 20 | 2 | 5 |\n| 1 | 20 | 1 | 6 |\n| 0 | 20 | 0 | 7 |" in text
+    text = rm.report(frame, "y", "new", baseline="old", by="g", metrics="mae").to_markdown()
+    assert "| 0 | 20 | 1 | 0 | worse |\n| 2 | 20 | 3 | 8 | better |\n| 1 | 20 | 2 | 4 |" in text
