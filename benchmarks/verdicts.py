@@ -147,8 +147,10 @@ def main() -> None:
     for claims in ("Poisson", "Bernoulli"):
         row(f"{claims}, × 0.7, 20,000 rows: worse", too_low(claims, 20_000, 500, 0.7, "worse"))
     for errors in ("normal", "t(5)"):
-        for shape in ((1, 100), (1, 1000), (20, 100)):
-            case = f"the gate passes equal models: {errors} errors, {shape[0]} × {shape[1]:,} rows"
+        for shape in ((1, 100), (1, 1000), (20, 100), (5000, 6)):
+            case = (
+                f"the gate passes equal models: {errors} errors, {shape[0]:,} × {shape[1]:,} rows"
+            )
             row(case, gate_passes(errors, shape, 300))
 
 

@@ -19,8 +19,8 @@ from polars_regmetrics.inference.failures import Failure, Row
 _WILD = 10
 _SEGMENT_FACTOR = 3
 _TOTAL_SHARE = 0.25
-_EVENTS_FOR_A_TOTAL = 30
-_LEAST_EVENTS, _FEW_EVENTS = 3, 6
+_LEAST_EVENTS, _FEW_EVENTS, _MANY_EVENTS = 3, 6, 30
+_BEYOND_CHANCE = 3
 _CLEAR_DEVIANCE = 12
 
 
@@ -135,15 +135,27 @@ def _wild(usual: Any) -> _Rule:
 
 def _far_off(limit: float) -> _Rule:
     """Among few rows, or many zeros, one model can be several times worse by chance."""
-    events, rows, own = pl.col("events"), pl.col("rows"), pl.col("baseline loss")
-    # In a tiny segment the baseline may have been lucky, so its usual error counts too.
-    typical = (own.sum() / rows.sum()).over(MODEL) * rows
-    loss = pl.when(events < _FEW_EVENTS).then(pl.max_horizontal(own, typical)).otherwise(own)
+    events, rows, new, old = map(pl.col, ("events", "rows", "loss", "baseline loss"))
     factor = max(_SEGMENT_FACTOR, 1 + limit) * (1 + 12 / events)
-    can_tell = (own > 0) & (events >= _LEAST_EVENTS) & (2 * events >= rows)
+
+    def excess(worse: pl.Expr, better: pl.Expr) -> pl.Expr:
+        # In a tiny segment the better one may have been lucky, so its usual error counts too.
+        typical = (better.sum() / rows.sum()).over(MODEL) * rows
+        usual = (
+            pl.when(events < _FEW_EVENTS).then(pl.max_horizontal(better, typical)).otherwise(better)
+        )
+        can_tell = (better > 0) & (events >= _LEAST_EVENTS) & (2 * events >= rows)
+        return pl.when(can_tell).then(worse / usual / factor)
+
+    # The baseline's own worst small segment shows what chance does among so many.
+    if_small = pl.when(events < _MANY_EVENTS)
+    by_chance = if_small.then(_BEYOND_CHANCE * if_small.then(excess(old, new)).max().over(MODEL))
     return _Rule(
-        can_tell & (pl.col("loss") > factor * loss),
-        lambda row: f"its errors are {row['loss'] / row['baseline loss']:.3g} times the baseline's",
+        excess(new, old) > pl.max_horizontal(1, by_chance),
+        lambda row: (
+            f"its errors are {row['loss'] / row['baseline loss']:.3g} times the baseline's,"
+            f" on {row['rows']:,} rows"
+        ),
     )
 
 
@@ -156,7 +168,7 @@ def _total_off(limit: float) -> _Rule:
     deviance, usual = (2 * (share - 1 - share.clip(0).log()) for share in (new, old))
     is_clear = actual**2 / pl.col("squares") * (deviance - usual) > _CLEAR_DEVIANCE
     is_clear &= usual.is_finite() & ((new - 1).abs() > max(_TOTAL_SHARE, limit / 2))
-    is_off = pl.when(events >= _EVENTS_FOR_A_TOTAL).then(is_further).otherwise(is_clear)
+    is_off = pl.when(events >= _MANY_EVENTS).then(is_further).otherwise(is_clear)
     return _Rule(
         (pl.col("negatives") == 0) & (actual > 0) & is_off,
         lambda row: (

@@ -19,7 +19,7 @@ from polars_regmetrics.formula.metric_set import (
     resolve_metrics,
 )
 from polars_regmetrics.formula.prediction import Prediction
-from polars_regmetrics.inference.obstacles import FAVOURS_LOW
+from polars_regmetrics.inference.obstacles import FAVOURS_LOW, WINS_BY_BEING_LOW
 
 IntoBound: TypeAlias = float | tuple[float, float]
 
@@ -81,8 +81,12 @@ def of_comparison(tables: Sequence[Table], metrics: MetricSet, limit: float) -> 
         if row.values["note"] == FAVOURS_LOW:
             continue
         name, new, old = (row.values[column] for column in ("metric", "value", "baseline_value"))
-        if new is not None and not math.isfinite(new) and (old is None or math.isfinite(old)):
-            found.append(row.fails(f"{name} is {new}, and the baseline's is not"))
+        if row.values["note"] == WINS_BY_BEING_LOW:
+            if not row.segment and new < old:
+                found.append(row.fails(f"{name} cannot be trusted: {WINS_BY_BEING_LOW}"))
+        elif new is not None and not math.isfinite(new) and (old is None or math.isfinite(old)):
+            cause = row.values["note"]
+            found.append(row.fails(f"{name} is {new}, and the baseline's is not ({cause})"))
         elif row.values["verdict"] == "worse":
             found.append(row.fails(f"{name} is worse, {new:.6g} against {old:.6g}"))
         elif row.values["note"] == UNLIKE_GRIDS:

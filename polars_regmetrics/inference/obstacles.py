@@ -15,6 +15,7 @@ MIN_EVENTS = 10
 _CLEARLY_TOO_HIGH = 5
 FAVOURS_LOW = "mae favours too low a model where the actual is skewed or mostly 0; see rmse"
 
+WINS_BY_BEING_LOW = "the winner is mostly just lower, and its total too low; judge by a deviance"
 _NEW, _OLD, _COUNT, _NAME = map(pl.col, ("value", "baseline_value", "count", "metric name"))
 
 
@@ -66,18 +67,21 @@ def stages(alpha: float) -> Iterator[dict[str, pl.Expr]]:
             ~pl.col("gap error").is_finite(),
             pl.format("too few {}: without one of them, {} is undefined", units, _NAME),
         ),
-        (_favours_too_low(), pl.lit(FAVOURS_LOW)),
+        *_favouring_too_low(),
         (is_rare, pl.format("too few events: {}, and a test needs about {}", seen, MIN_EVENTS)),
     ]
     yield {"note": pl.coalesce(pl.when(applies).then(reason) for applies, reason in reasons)}
 
 
-def _favours_too_low() -> pl.Expr:
-    """Whether the default `mae` would reward a model for predicting the median of a skewed actual.
+def _favouring_too_low() -> list[tuple[pl.Expr, pl.Expr]]:
+    """Where a default metric would reward a model for predicting too little, and the note.
 
-    It would where most actuals are 0, and where the winner's total in all segments is a tenth too
-    low while the loser's is nearer. A small sample often lacks its large values. So it would also
-    where the winner is little else than a tenth lower, and the loser is not clearly too high.
+    `mae` rewards the median of a skewed actual. So it would where most actuals are 0, and where
+    the winner's total in all segments is a tenth too low while the loser's is nearer. Since a small
+    sample often lacks its large values, it also would where the winner is little else than a tenth
+    lower, and the loser is not clearly too high.
+
+    `rmse` can do so for expected counts where an event ends the exposure, as a death does.
     """
 
     def total(column: str) -> pl.Expr:
@@ -97,9 +101,13 @@ def _favours_too_low() -> pl.Expr:
     bias = (loser - actual) / weight
     variance = (of_loser("squares") / weight - bias**2).clip(0) / total("count")
     may_be_too_low = is_shifted & (bias < _CLEARLY_TOO_HIGH * variance.sqrt())
-    is_mostly_zero = 2 * pl.col("not 0") < _COUNT
-    is_suspect = is_mostly_zero | ((is_too_low | may_be_too_low) & (total("negatives") == 0))
-    return pl.col("is default mae") & ~pl.col("is tied") & is_suspect
+    applies, has_no_negatives = pl.col("is default") & ~pl.col("is tied"), total("negatives") == 0
+    for_mae = (2 * pl.col("not 0") < _COUNT) | (has_no_negatives & (is_too_low | may_be_too_low))
+    for_rmse = has_no_negatives & is_too_low & is_shifted
+    return [
+        (applies & (_NAME == "mae") & for_mae, pl.lit(FAVOURS_LOW)),
+        (applies & (_NAME == "rmse") & for_rmse, pl.lit(WINS_BY_BEING_LOW)),
+    ]
 
 
 def _cause_of_nan() -> pl.Expr:

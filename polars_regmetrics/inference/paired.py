@@ -26,8 +26,8 @@ class Pair(NamedTuple):
     predicted: tuple[tuple[str, ...], ...]
     """For each of the two, the columns that are not null on a row that it predicted."""
     is_fair: bool
-    is_default_mae: bool
-    """Whoever asks for `mae` by name wants the median. Whoever does not may want the mean."""
+    is_default: bool
+    """Whoever names a metric wants its verdict, even if that favours too low a model."""
 
     @classmethod
     def of(
@@ -43,7 +43,9 @@ class Pair(NamedTuple):
         own, other = request.subjects(recipe, [new, old])
         predicted = tuple(request.required([model], [recipe]) for model in (new, old))
         is_fair = is_comparable(metric, [new.prediction, old.prediction])
-        return cls(metric, own, other, predicted, is_fair, is_default and metric.name == "mae")
+        return cls(
+            metric, own, other, predicted, is_fair, is_default and metric.name in ("mae", "rmse")
+        )
 
 
 def check_comparable(metric: Metric[...]) -> None:
@@ -71,7 +73,7 @@ def _rows_of(plan: Plan, pair: Pair) -> dict[str, pl.Expr]:
     rows = plan.rows(pair.new.required)
     actual, new, old = map(pl.col, (*pair.new.inputs[:2], pair.old.inputs[1]))
 
-    is_mae, nothing = pair.is_default_mae, pl.lit(0.0, pl.Float64)
+    is_default, nothing = pair.is_default, pl.lit(0.0, pl.Float64)
 
     def count(mask: pl.Expr) -> pl.Expr:
         return pl.col(plan.count(mask))
@@ -84,11 +86,11 @@ def _rows_of(plan: Plan, pair: Pair) -> dict[str, pl.Expr]:
         "n_missing": count(~plan.rows(pair.predicted[0]).complete),
         "baseline_missing": count(~plan.rows(pair.predicted[1]).complete),
         "is fair": pl.lit(pair.is_fair),
-        "is default mae": pl.lit(pair.is_default_mae),
-        "negatives": count(rows.counts & (actual < 0)) if is_mae else pl.lit(0, pl.Int64),
-        "distance": size(new - old) if is_mae else nothing,
-        "model squares": size((new - actual) ** 2) if is_mae else nothing,
-        "baseline squares": size((old - actual) ** 2) if is_mae else nothing,
+        "is default": pl.lit(pair.is_default),
+        "negatives": count(rows.counts & (actual < 0)) if is_default else pl.lit(0, pl.Int64),
+        "distance": size(new - old) if is_default else nothing,
+        "model squares": size((new - actual) ** 2) if is_default else nothing,
+        "baseline squares": size((old - actual) ** 2) if is_default else nothing,
         "has bad weight": pl.lit(False) if rows.weight is None else count(rows.invalid([])) > 0,
         "weight": plan.reducer(pair.new).total_weight(),
         "actual size": size(actual),

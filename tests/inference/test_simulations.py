@@ -44,3 +44,7 @@ def test_nor_is_it_in_a_table_of_one_segment(rows):
 
 def test_intervals_cover_rare_and_skewed_claims():
     assert min(coverage.on_claims(1000, 400)) > 0.9
+
+
+def test_it_passes_them_in_thousands_of_tiny_segments_too():
+    assert verdicts.gate_passes("t(5)", (5000, 6), 20) >= 0.9

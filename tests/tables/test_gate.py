@@ -161,7 +161,7 @@ def test_a_tiny_segment_fails_only_far_beyond_the_usual_errors():
     tiny = FRAME.with_columns(g=ROW < 4, old=pl.when(ROW < 4).then(Y + 0.01).otherwise(OLD))
     assert failures(NEW, tiny, by="g") == []
     found = failures(pl.when(ROW < 4).then(Y + 15).otherwise(NEW), tiny, by="g")
-    assert "new in g=True: its errors are 1.5e+03 times the baseline's" in found
+    assert "new in g=True: its errors are 1.5e+03 times the baseline's, on 4 rows" in found
 
 
 def test_a_bound_is_not_met_on_rows_that_its_metric_leaves_out():
@@ -180,3 +180,16 @@ def test_the_limit_applies_to_the_grand_total_among_other_totals():
     assert [reason.partition(",")[0] for reason in found] == [
         "new in all rows: mae is worse by over 50%"
     ]
+
+
+def test_too_few_expected_deaths_do_not_win_where_a_death_ends_the_exposure():
+    rng = np.random.default_rng(0)
+    hazard = rng.lognormal(-3, 0.8, 8000)
+    lifetime = rng.exponential(1 / hazard)
+    frame = pl.DataFrame({"y": lifetime < 12, "right": hazard * lifetime.clip(max=12)})
+    frame = frame.with_columns(low=0.78 * pl.col("right"))
+    named = rm.compare(frame, "y", "low", baseline="right", metrics=["rmse", "poisson_deviance"])
+    assert named["verdict"].to_list() == ["better", "worse"]
+    assert rm.compare(frame, "y", "low", baseline="right")["verdict"].is_null().all()
+    assert "judge by a deviance" in rm.gate(frame, "y", "low", baseline="right").failures[0]
+    assert rm.gate(frame, "y", "right", baseline="low").passed
