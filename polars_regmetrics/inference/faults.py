@@ -20,7 +20,7 @@ _LOSS, _FAMILY, _N, _CENTRE = map(pl.col, ("loss", "family", "n", "centre"))
 def marked(
     windows: pl.DataFrame, keys: Sequence[str], metric: Metric[...], alpha: float
 ) -> pl.DataFrame:
-    """Add `is faulty`, for the windows that are wild or touch a fault.
+    """Add `is faulty`, for the windows that touch a fault.
 
     The first fault is two windows in a row above the usual range of those before. The top of that
     range then tells all later ones.
@@ -44,11 +44,7 @@ def marked(
     touches = (if_faulty.then(end).forward_fill() >= start) | (
         if_faulty.then(start).backward_fill() <= end
     )
-    is_wild = change.is_wild(
-        pl.when(_FAMILY == change.CONSECUTIVE).then(change.signed_loss(metric))
-    )
-    flag = (is_later & touches.over(keys, order_by=end)) | is_wild.over(keys)
-    flag = flag.fill_null(False).alias("is faulty")
+    flag = (is_later & touches.over(keys, order_by=end)).fill_null(False).alias("is faulty")
     return (
         join_on(windows.lazy(), first, keys).with_columns(flag).drop("ceiling", "since").collect()
     )

@@ -179,7 +179,7 @@ def _ranges() -> dict[str, pl.Expr]:
     ]
     onset = pl.col("onset").cast(pl.String).str.replace(r"( 00:00:00)?\.0+$", "")
     lasting = pl.format("the reference ends at {}, since all windows after that are high", onset)
-    invalid = pl.lit("earlier windows with a fault were left out of the reference")
+    invalid = pl.lit("earlier windows with a fault were left out of the usual range")
     remark = pl.coalesce(lasting, pl.when("has wild").then(invalid))
     return {
         "difference": pl.when(has_sides)

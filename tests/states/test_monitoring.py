@@ -381,8 +381,7 @@ def test_a_mended_fault_does_not_hide_its_return(lasted, metric):
     assert (calm["verdict"], "with a fault were left out" in calm["note"]) == ("unclear", True)
 
 
-@pytest.mark.parametrize("fault", [[900.0], [15.0, 30.0, 30.0, 30.0, 14.0]])
-def test_the_reference_value_holds_no_earlier_fault(fault):
-    row = of_weekly_losses([*STEADY, *fault, *STEADY, 13.0])
+def test_the_reference_value_holds_no_earlier_fault():
+    row = of_weekly_losses([*STEADY, 15.0, 30.0, 30.0, 30.0, 14.0, *STEADY, 13.0])
     assert row["reference_value"] == close_to(10, rel=0.01)
     assert row["lower"] < row["difference"] < row["upper"]
