@@ -62,9 +62,9 @@ def measure(
 ) -> pl.LazyFrame:
     """A row per segment and pair, with the columns that `verdicts` reads."""
     jackknife = Jackknife(units, keys)
-    columns = [
-        _rows_of(jackknife.plan, pair) | _spreads_of(jackknife, pair, margin) for pair in pairs
-    ]
+    plan = jackknife.plan
+    pairs = [pair._replace(new=_without_rounding(plan, pair)) for pair in pairs]
+    columns = [_rows_of(plan, pair) | _spreads_of(jackknife, pair, margin) for pair in pairs]
     return jackknife.run().per_model(columns)
 
 
@@ -81,6 +81,11 @@ def _rows_of(plan: Plan, pair: Pair) -> dict[str, pl.Expr]:
     def size(column: pl.Expr) -> pl.Expr:
         return pl.col(plan.record(Statistic("sum", (rows.weighted(column.abs()),))))
 
+    def squares(model: pl.Expr) -> pl.Expr:  # written as in `rmse`, so that they are shared
+        return pl.col(
+            plan.record(Statistic("sum", (rows.weighted(plan.share(model - actual) ** 2),)))
+        )
+
     return {
         **event_counts(plan, pair.new.required),
         "n_missing": count(~plan.rows(pair.predicted[0]).complete),
@@ -89,8 +94,8 @@ def _rows_of(plan: Plan, pair: Pair) -> dict[str, pl.Expr]:
         "is default": pl.lit(pair.is_default),
         "negatives": count(rows.counts & (actual < 0)) if is_default else pl.lit(0, pl.Int64),
         "distance": size(new - old) if is_default else nothing,
-        "model squares": size((new - actual) ** 2) if is_default else nothing,
-        "baseline squares": size((old - actual) ** 2) if is_default else nothing,
+        "model squares": squares(new) if is_default else nothing,
+        "baseline squares": squares(old) if is_default else nothing,
         "has bad weight": pl.lit(False) if rows.weight is None else count(rows.invalid([])) > 0,
         "weight": plan.reducer(pair.new).total_weight(),
         "actual size": size(actual),
@@ -102,7 +107,7 @@ def _rows_of(plan: Plan, pair: Pair) -> dict[str, pl.Expr]:
 def _spreads_of(jackknife: Jackknife, pair: Pair, margin: float) -> dict[str, pl.Expr]:
     """Both values, and the spread of `value − stretch·baseline_value` for the stretches tested."""
     metric, plan, nothing = pair.metric, jackknife.plan, pl.lit(None, pl.Float64)
-    subject = _without_rounding(plan, pair)
+    subject = pair.new
     new, old = jackknife.replicates(metric, subject), jackknife.replicates(metric, pair.old)
 
     @functools.cache
