@@ -41,13 +41,11 @@ def marked(
     is_later, is_high = end > pl.col("since"), metric.loss(pl.col("value")) > pl.col("ceiling")
     if_faulty = pl.when(_FAMILY == change.CONSECUTIVE, is_later, is_high)
     # A fault seldom begins or ends just where a window does, so its neighbours hold part of it.
-    touches = (if_faulty.then(end).forward_fill() >= start) | (
-        if_faulty.then(start).backward_fill() <= end
-    )
+    last_end, next_start = if_faulty.then(end).forward_fill(), if_faulty.then(start).backward_fill()
+    touches = (last_end >= start) | (next_start <= end)
     flag = (is_later & touches.over(keys, order_by=end)).fill_null(False).alias("is faulty")
-    return (
-        join_on(windows.lazy(), first, keys).with_columns(flag).drop("ceiling", "since").collect()
-    )
+    flagged = join_on(windows.lazy(), first, keys).with_columns(flag)
+    return flagged.drop("ceiling", "since").collect()
 
 
 def onsets(

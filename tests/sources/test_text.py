@@ -320,7 +320,7 @@ def test_a_labelled_summary_of_a_later_group(summary):
 
 
 def test_the_rows_of_a_segment_called_total_may_add_up():
-    rows = ["A,12,15", "Total,1,1", "Total,2,2", "Total,3,3", "B,40,9", "B,8,3", "B,7,6"]
+    rows = ["A,12,15", "Total,11,13", "Total,22,24", "Total,33,37", "B,40,9", "B,8,3", "B,7,6"]
     assert mae(save("\n".join(["g,y,p", *rows, ""])))[0][0] == 7
 
 
@@ -331,7 +331,7 @@ def test_the_rows_of_a_segment_called_total_may_add_up():
         ("A,12,15\nA,23,21\nA,17,11\nB,41,47\nB,30,27\nB,9,8\nMedian,20,18", "row 8"),
         (
             "A,12,15\nA,23,20\nA Sum,35,35\nB,41,47\nB,30,28\nB Sum,71,75\n"
-            "C,5,9\nC,9,4\nC Sum,14,13\nD,1,1",
+            "C,15,19\nC,19,14\nC Sum,34,33\nD,1,1",
             "rows 4, 7 and 10",
         ),
     ],
@@ -358,3 +358,17 @@ def test_merged_keys_are_refused_through_scan_too():
         mae(rm.scan("a.csv"), by="g")
     assert rm.scan("a.csv").select("y", "remark").collect().height == 6
     assert len(mae(rm.scan("a.csv", text="g"), by="g")) == 3
+
+
+@pytest.mark.parametrize("top", [5, 60])
+def test_average_may_be_a_grade(top):
+    rng = random.Random(0)
+    grades = [rng.choice(["Poor", "Average", "Good", "a total loss"]) for _ in range(300)]
+    values = [rng.randint(1, top) for _ in grades]
+    rows = [f"{grade},{y},{y}" for grade, y in zip(grades, values, strict=True)]
+    assert mae(save("\n".join(["g,y,p", *rows, ""])))[0][0] == 300
+
+
+def test_the_grade_average_may_be_last_and_near_the_mean():
+    rows = ["Average,131,127", "Good,262,251", "Average,77,83", "Poor,19,31", "Average,171,149"]
+    assert mae(save("\n".join(["g,y,p", *rows, "Average,133,129", ""])))[0][0] == 6

@@ -24,7 +24,8 @@ _LABEL = re.compile(rf"(grand |sub)?({_WORDS})\W*", re.IGNORECASE)
 _GROUP_LABEL = re.compile(
     rf"(?i)(?P<of>.*?)\W*\b(sub-?|zwischen|teil|gesamt)?({_WORDS})\b\W*(?P<for>.*)"
 )
-_MOST_LABELLED, _MOST_IN_A_MEAN, _MOST_NAMED = 50, 100, 20
+_KEY_CELLS, _LONGEST_LABEL = 8, 60
+_MOST_IN_A_MEAN, _MOST_NAMED = 100, 20
 
 
 class Totals:
@@ -70,7 +71,7 @@ class Totals:
                     raise self._has_subtotals(f"and a grand total in row {largest[0]:,}")
         if (number := self._lone_subtotal) is not None and self._is_exact_subtotal(number):
             raise self._has_subtotals(_in_rows([number]))
-        if found := [*self._labelled_summaries()]:
+        if found := self._labelled_summaries():
             raise self._has_subtotals(_in_rows(found))
 
     def _is_exact_subtotal(self, number: float) -> bool:
@@ -80,36 +81,38 @@ class Totals:
         exact = {row[i + 1] for i in _matches(row, above.drop(ROW).sum().row(0), _ANYWHERE)}
         return len(exact) > 1 and above.height >= _ROWS_FOR_TWO_COLUMNS
 
-    def _labelled_summaries(self) -> Iterator[int]:
+    def _labelled_summaries(self) -> list[int]:
         """The rows of the first block with a label such as "B Total", and the numbers of one."""
-        lines = next(self._text.blocks()).decode(errors="replace").split("\n")
-        separator, first = self._text.layout.separator, self._text.layout.lines_above + 1
-        has_word = pl.Series(lines).str.contains(f"(?i){_WORDS}")
-        for place in has_word.arg_true()[:_MOST_LABELLED]:
-            near = "".join([*lines[max(place - 1, 0) : place], *lines[place + 1 : place + 2]])
-            cells = (cell.strip(' \r"') for cell in lines[place].split(separator))
-            # A label that a neighbour has too is the name of a segment.
-            labels = [
-                m for cell in cells if cell not in near and (m := _GROUP_LABEL.fullmatch(cell))
-            ]
-            is_of_neighbours = any(label["of"] + label["for"] in near for label in labels)
-            if labels and self._sums_up_neighbours(first + place, may_be_mean=is_of_neighbours):
-                yield first + place
+        labelled = dict(itertools.islice(self._labelled_rows(), _MOST_NAMED))
+        found = [number for number, is_own in labelled.items() if self._sums_up(number, is_own)]
+        # Where "Average" is a grade, a few of its rows are near a mean by chance.
+        return found if 2 * len(found) > len(labelled) else []
 
-    def _sums_up_neighbours(self, number: int, *, may_be_mean: bool) -> bool:
+    def _first_block(self) -> str:
+        return next(self._text.blocks()).decode(errors="replace")
+
+    def _labelled_rows(self) -> Iterator[tuple[int, bool]]:
+        """Each one's number, and whether its label names no other key than its neighbours'."""
+        lines = self._first_block().split("\n")
+        separator, first = self._text.layout.separator, self._text.layout.lines_above + 1
+        for place in pl.Series(lines).str.contains(f"(?i){_WORDS}").arg_true():
+            near = "".join([*lines[max(place - 1, 0) : place], *lines[place + 1 : place + 2]])
+            cells = [cell.strip(' \r"') for cell in lines[place].split(separator)[:_KEY_CELLS]]
+            matches = (_GROUP_LABEL.fullmatch(c) for c in cells if len(c) <= _LONGEST_LABEL)
+            # A label that a neighbour has too is the name of a segment.
+            if labels := [match for match in matches if match and match[0] not in near]:
+                yield first + place, any(label["of"] + label["for"] in near for label in labels)
+
+    def _sums_up(self, number: int, may_be_average: bool) -> bool:
         """Whether a row is the sum or an average of two or more rows just above or below it."""
-        own, n_rows = self._head.filter(pl.col(ROW) == number), pl.int_range(1, pl.len() + 1)
+        n_rows, place = pl.int_range(1, pl.len() + 1), pl.col(ROW)
         summaries: list[Callable[[pl.Expr], pl.Expr]] = [pl.Expr.cum_sum]
-        if may_be_mean:  # any row is near some mean of many
+        if may_be_average:  # any row is near some mean of many
             is_near = (n_rows <= _MOST_IN_A_MEAN) | (n_rows == pl.len())
             summaries += [lambda v: pl.when(is_near).then(v.cum_sum() / n_rows), pl.Expr.median]
-        above, below = (
-            self._head.filter(pl.col(ROW) < number),
-            self._head.filter(pl.col(ROW) > number),
-        )
-        for row, side, summary in itertools.product(
-            own.rows(), (above.reverse(), below), summaries
-        ):
+        own = [r for r in self._head.filter(place == number).rows() if any(map(_is_telling, r[1:]))]
+        sides = (self._head.filter(place < number).reverse(), self._head.filter(place > number))
+        for row, side, summary in itertools.product(own, sides, summaries):
             fits = pl.sum_horizontal(
                 (summary(pl.col(name)) - value).abs() < _AT_AN_END * abs(value)
                 for name, value in zip(self._columns, row[1:], strict=True)
@@ -128,7 +131,7 @@ class Totals:
             means = [total / n_above for total in above]
             cells = [cell.strip(' "') for cell in line.split(self._text.layout.separator)[:2]]
             label = next(filter(None, map(_LABEL.fullmatch, cells)), None)
-            if label and n_above > 1:
+            if label and n_above > 1 and (label[1] or not self._is_a_level(label[0])):
                 # A label proves nothing, unless it is such as no segment has. It rules out chance.
                 needed = min(2, sum(value != 0 for value in row[1:])) or 1
                 fits = (
@@ -152,6 +155,11 @@ class Totals:
                 refusal = self._refusal(finding, advice)
         if refusal:
             raise refusal
+
+    def _is_a_level(self, label: str) -> bool:
+        """Whether rows above have the label too, as they have the grade "Average"."""
+        cells = re.split(f'[{re.escape(self._text.layout.separator)}"\r\n]', self._first_block())
+        return cells.count(label) > _LAST_ROWS
 
     def _is_sum(
         self, row: Row, sums: Sequence[float], tolerance: float, near: Row | None, *, at_end: bool
