@@ -79,6 +79,7 @@ def test_a_series_that_breaks_for_a_while_fails_though_its_verdict_is_unclear():
     (found,) = failures(broken, frame, by="g", time="t", metrics="mae")
     assert found.startswith("new in g=7: its errors are")
     assert failures(broken, frame, by="g", time="t", metrics="mae", limit=math.inf) == []
+    assert failures(broken, frame, by="g", time="t", metrics="mae", margin=100) == []
 
 
 def test_rows_that_the_baseline_lacks_do_not_make_up_for_skipped_ones():
