@@ -105,7 +105,7 @@ def test_linearised_intervals_are_near_the_jackknifes(metric, cluster):
         frame, lambda rows: rows.select(metric("y", "pred", weight="w")).item(), cluster
     )
     lower, upper = bounds(frame, metric, weight="w", cluster=cluster)
-    assert upper - lower == close_to(up - down, rel=0.15)
+    assert upper - lower == close_to(up - down, rel=0.1)
 
 
 @pytest.mark.parametrize("rows", [5, 6, 30, 101, 400])
