@@ -163,11 +163,12 @@ def _total_off(limit: float) -> _Rule:
     """Large claims drown any other difference in `rmse`, even that of predicting none."""
     actual, events = pl.col("actual"), pl.col("events")
     new, old = (pl.col(total) / actual for total in ("total", "baseline total"))
-    is_further = (new - 1).abs() - (old - 1).abs() > max(_TOTAL_SHARE, limit / 2)
+    allowed = max(_TOTAL_SHARE, limit / 2)
+    is_further = (new - 1).abs() - (old - 1).abs() > allowed
     # With fewer events, Poisson's deviance must tell the totals apart. Uneven claims count as few.
     deviance, usual = (2 * (share - 1 - share.clip(0).log()) for share in (new, old))
     is_clear = actual**2 / pl.col("squares") * (deviance - usual) > _CLEAR_DEVIANCE
-    is_clear &= usual.is_finite() & ((new - 1).abs() > max(_TOTAL_SHARE, limit / 2))
+    is_clear &= usual.is_finite() & ((new - 1).abs() > allowed)
     is_off = pl.when(events >= _MANY_EVENTS).then(is_further).otherwise(is_clear)
     return _Rule(
         (pl.col("negatives") == 0) & (actual > 0) & is_off,

@@ -21,7 +21,7 @@ RECENT, CONSECUTIVE, SAME_WEEKDAYS, SLIDING = "recent", "consecutive", "same wee
 _GAIN_BY_OVERLAP = 0.35
 # A wild window is so many median deviations from the median, and so many times its size.
 _WILD_DEVIATIONS, _WILD_FACTOR = 18, 3
-_ROUNDING = 1e-9
+ROUNDING = 1e-9
 _VALUE, _REFERENCE, _COUNT, _FAMILY = map(pl.col, ("value", "reference_value", "count", "family"))
 
 
@@ -117,7 +117,7 @@ def p_values(margin: float) -> Iterator[dict[str, pl.Expr]]:
         n, variance = test.column("windows"), test.column("variance")
         if not test.is_log:
             variance = pl.max_horizontal(
-                variance, "least variance", (_ROUNDING * _REFERENCE).fill_nan(0.0) ** 2
+                variance, "least variance", (ROUNDING * _REFERENCE).fill_nan(0.0) ** 2
             )
         # A window with fewer rows than usual varies more.
         variance *= (test.column("rows") / _COUNT).clip(1) + 1 / n

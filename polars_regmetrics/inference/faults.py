@@ -13,8 +13,12 @@ from polars_regmetrics.inference.distributions import critical_t
 _LOOSE_ALPHA = 0.1
 # To be left out, a fault must have so many times the usual loss, or for a bias be beyond doubt.
 _LEAST_FACTOR, _STRICT_ALPHA = 1.5, 0.001
-_ROUNDING = 1e-9
 _LOSS, _FAMILY, _N, _CENTRE = map(pl.col, ("loss", "family", "n", "centre"))
+
+
+def unmarked(windows: pl.DataFrame) -> pl.DataFrame:
+    """Add `is faulty`, false for every window."""
+    return windows.with_columns(pl.lit(False).alias("is faulty"))
 
 
 def marked(
@@ -31,7 +35,7 @@ def marked(
     else:
         ceiling = _bound(min(alpha, _STRICT_ALPHA))
     first = (
-        _splits(windows.with_columns(pl.lit(False).alias("is faulty")), keys, metric)
+        _splits(unmarked(windows), keys, metric)
         .with_columns(ceiling=ceiling)
         .filter(pl.col("least of two") > pl.col("ceiling"))
         .group_by(keys)
@@ -66,7 +70,7 @@ def onsets(
 
 def _bound(alpha: float) -> pl.Expr:
     """The top of the usual range before a split."""
-    return _CENTRE + critical_t(_N - 1, alpha) * pl.col("error") + _ROUNDING * _CENTRE.abs()
+    return _CENTRE + critical_t(_N - 1, alpha) * pl.col("error") + change.ROUNDING * _CENTRE.abs()
 
 
 def _splits(windows: pl.DataFrame, keys: Sequence[str], metric: Metric[...]) -> pl.LazyFrame:

@@ -78,13 +78,14 @@ def _rows_of(plan: Plan, pair: Pair) -> dict[str, pl.Expr]:
     def count(mask: pl.Expr) -> pl.Expr:
         return pl.col(plan.count(mask))
 
+    def total(term: pl.Expr) -> pl.Expr:
+        return pl.col(plan.record(Statistic("sum", (rows.weighted(term),))))
+
     def size(column: pl.Expr) -> pl.Expr:
-        return pl.col(plan.record(Statistic("sum", (rows.weighted(column.abs()),))))
+        return total(column.abs())
 
     def squares(model: pl.Expr) -> pl.Expr:  # written as in `rmse`, so that they are shared
-        return pl.col(
-            plan.record(Statistic("sum", (rows.weighted(plan.share(model - actual) ** 2),)))
-        )
+        return total(plan.share(model - actual) ** 2)
 
     return {
         **event_counts(plan, pair.new.required),

@@ -89,10 +89,13 @@ def drift(
     alpha = (1 - ci) / (windows.n_unique(keys) * len(opened.metrics))
     tables: list[pl.LazyFrame] = []
     for (name, metric), score in zip(opened.metrics.items(), opened.model.scores, strict=True):
-        scored = faults.marked(windows.with_columns(value=score.value), keys, metric, alpha)
-        onsets = faults.onsets(scored, keys, metric, alpha)
+        scored = windows.with_columns(value=score.value)
         if isinstance(reference, tuple | list):  # a fixed reference stays as it was given
-            scored, onsets = scored.with_columns(pl.lit(False).alias("is faulty")), onsets.clear()
+            scored = faults.unmarked(scored)
+            onsets = scored.clear().select(*keys, onset="start")
+        else:
+            scored = faults.marked(scored, keys, metric, alpha)
+            onsets = faults.onsets(scored, keys, metric, alpha)
         if onsets.height or scored["is faulty"].any():
             usual = without_partial(without_faults(every, scored, onsets, timeline), keys)
             scored = faults.marked(usual.with_columns(value=score.value), keys, metric, alpha)

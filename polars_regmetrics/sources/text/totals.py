@@ -1,5 +1,6 @@
 """Rows that sum up other rows, known by their arithmetic."""
 
+import functools
 import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -88,12 +89,13 @@ class Totals:
         # Where "Average" is a grade, a few of its rows are near a mean by chance.
         return found if 2 * len(found) > len(labelled) else []
 
+    @functools.cached_property
     def _first_block(self) -> str:
         return next(self._text.blocks()).decode(errors="replace")
 
     def _labelled_rows(self) -> Iterator[tuple[int, bool]]:
         """Each one's number, and whether its label names no other key than its neighbours'."""
-        lines = self._first_block().split("\n")
+        lines = self._first_block.split("\n")
         separator, first = self._text.layout.separator, self._text.layout.lines_above + 1
         for place in pl.Series(lines).str.contains(f"(?i){_WORDS}").arg_true():
             near = "".join([*lines[max(place - 1, 0) : place], *lines[place + 1 : place + 2]])
@@ -158,7 +160,7 @@ class Totals:
 
     def _is_a_level(self, label: str) -> bool:
         """Whether rows above have the label too, as they have the grade "Average"."""
-        cells = re.split(f'[{re.escape(self._text.layout.separator)}"\r\n]', self._first_block())
+        cells = re.split(f'[{re.escape(self._text.layout.separator)}"\r\n]', self._first_block)
         return cells.count(label) > _LAST_ROWS
 
     def _is_sum(
