@@ -15,7 +15,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.14"
+          python-version-file: .python-version
       - run: python -m pip install ".[test]"
       # Also past our upper bound, and before its release.
       - run: python -m pip install --upgrade --pre polars
