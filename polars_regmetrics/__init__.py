@@ -1,7 +1,7 @@
-"""Regression metrics for Polars. Importing the package registers `pl.Expr.reg`."""
+"""Regression metrics for Polars. Importing the package registers `pl.Expr.reg`.
 
-import importlib
-from typing import TYPE_CHECKING
+What expressions do not need is imported lazily, which keeps the import quick.
+"""
 
 from polars_regmetrics import datasets
 from polars_regmetrics.formula.distributions import Ensemble, Interval, Normal, Quantiles
@@ -65,71 +65,29 @@ from polars_regmetrics.metrics.relative import (
 from polars_regmetrics.metrics.summary import SUMMARY, summary
 from polars_regmetrics.metrics.yardstick import mase, rmsse, skill
 from polars_regmetrics.namespace import RegNamespace
-
-if TYPE_CHECKING:
-    import polars_regmetrics.distributed as distributed
-    from polars_regmetrics import plot as plot
-    from polars_regmetrics.finder.weak_segments import weak_segments
-    from polars_regmetrics.forecasts.naming import find_forecasts
-    from polars_regmetrics.forecasts.scales import add_scales
-    from polars_regmetrics.reporting.report import Report, report
-    from polars_regmetrics.scikit_learn import scorer
-    from polars_regmetrics.selection.fit import StepwiseFit
-    from polars_regmetrics.selection.stepwise import stepwise
-    from polars_regmetrics.sources import scan
-    from polars_regmetrics.states.drift import drift
-    from polars_regmetrics.states.operations import accumulate, finalize, merge
-    from polars_regmetrics.states.trailing import trailing
-    from polars_regmetrics.tables.calibration import calibration
-    from polars_regmetrics.tables.catalogue import catalogue
-    from polars_regmetrics.tables.compare import compare
-    from polars_regmetrics.tables.coverage_curve import coverage_curve
-    from polars_regmetrics.tables.cutpoints import cutpoints
-    from polars_regmetrics.tables.error_histogram import error_histogram
-    from polars_regmetrics.tables.evaluate import evaluate
-    from polars_regmetrics.tables.gate import GateResult, gate
-    from polars_regmetrics.tables.leaderboard import leaderboard
-    from polars_regmetrics.tables.worst_rows import worst_rows
-else:
-    # What expressions do not need is loaded on first use, which keeps the import quick.
-    _HOMES = {
-        "StepwiseFit": "selection.fit",
-        "stepwise": "selection.stepwise",
-        "find_forecasts": "forecasts.naming",
-        "add_scales": "forecasts.scales",
-        "coverage_curve": "tables.coverage_curve",
-        "leaderboard": "tables.leaderboard",
-        "drift": "states.drift",
-        "trailing": "states.trailing",
-        "weak_segments": "finder.weak_segments",
-        "worst_rows": "tables.worst_rows",
-        "report": "reporting.report",
-        "Report": "reporting.report",
-        "scorer": "scikit_learn",
-        "scan": "sources",
-        "calibration": "tables.calibration",
-        "catalogue": "tables.catalogue",
-        "compare": "tables.compare",
-        "cutpoints": "tables.cutpoints",
-        "evaluate": "tables.evaluate",
-        "gate": "tables.gate",
-        "GateResult": "tables.gate",
-        "error_histogram": "tables.error_histogram",
-        "accumulate": "states.operations",
-        "finalize": "states.operations",
-        "merge": "states.operations",
-    }
-
-    def __getattr__(name):
-        if name in ("distributed", "plot"):
-            return importlib.import_module(f"{__name__}.{name}")
-        if name in _HOMES:
-            return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-    def __dir__():
-        return __all__
-
+lazy from polars_regmetrics import distributed
+lazy from polars_regmetrics import plot as plot
+lazy from polars_regmetrics.finder.weak_segments import weak_segments
+lazy from polars_regmetrics.forecasts.naming import find_forecasts
+lazy from polars_regmetrics.forecasts.scales import add_scales
+lazy from polars_regmetrics.reporting.report import Report, report
+lazy from polars_regmetrics.scikit_learn import scorer
+lazy from polars_regmetrics.selection.fit import StepwiseFit
+lazy from polars_regmetrics.selection.stepwise import stepwise
+lazy from polars_regmetrics.sources import scan
+lazy from polars_regmetrics.states.drift import drift
+lazy from polars_regmetrics.states.operations import accumulate, finalize, merge
+lazy from polars_regmetrics.states.trailing import trailing
+lazy from polars_regmetrics.tables.calibration import calibration
+lazy from polars_regmetrics.tables.catalogue import catalogue
+lazy from polars_regmetrics.tables.compare import compare
+lazy from polars_regmetrics.tables.coverage_curve import coverage_curve
+lazy from polars_regmetrics.tables.cutpoints import cutpoints
+lazy from polars_regmetrics.tables.error_histogram import error_histogram
+lazy from polars_regmetrics.tables.evaluate import evaluate
+lazy from polars_regmetrics.tables.gate import GateResult, gate
+lazy from polars_regmetrics.tables.leaderboard import leaderboard
+lazy from polars_regmetrics.tables.worst_rows import worst_rows
 
 # `plot` is left out, or `import *` and `help` would need its extra.
 __all__ = [
@@ -231,3 +189,7 @@ __all__ = [
     "worst_rows",
     "wql",
 ]
+
+
+def __dir__() -> list[str]:
+    return __all__

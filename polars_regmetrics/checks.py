@@ -6,6 +6,7 @@ import math
 import numbers
 from collections.abc import Collection, Iterable
 from types import ModuleType
+from typing import Any, TypeAliasType, get_args
 
 import polars as pl
 
@@ -30,7 +31,14 @@ def column_hint(name: str, known: Iterable[str]) -> str:
     return suggestion(name, known)
 
 
-def check_choice(option: str, value: object, choices: Collection[str]) -> None:
+def choices_of(alias: TypeAliasType) -> tuple[Any, ...]:
+    """The values of a `Literal`. On the alias itself, `get_args` finds none."""
+    return get_args(alias.__value__)
+
+
+def check_choice(option: str, value: object, choices: Collection[str] | TypeAliasType) -> None:
+    if isinstance(choices, TypeAliasType):
+        choices = choices_of(choices)
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{option} must be one of {', '.join(map(repr, choices))}, not {value!r}")
 

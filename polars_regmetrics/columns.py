@@ -4,11 +4,11 @@ import itertools
 import numbers
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import polars as pl
 
-IntoColumn: TypeAlias = str | float | pl.Expr
+type IntoColumn = str | float | pl.Expr
 """A column name, a constant or an expression."""
 
 
@@ -16,7 +16,7 @@ class _Array(Protocol):
     def __array__(self) -> Any: ...
 
 
-IntoArray: TypeAlias = _Array | Sequence[float | None] | Sequence[Sequence[float | None]]
+type IntoArray = _Array | Sequence[float | None] | Sequence[Sequence[float | None]]
 """A NumPy array, a list, or a series or frame of Polars, pandas or Arrow."""
 
 _HORIZONTAL = (

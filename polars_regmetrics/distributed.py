@@ -5,9 +5,11 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping
 from os.path import abspath
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
+lazy import pyarrow.parquet
+lazy from distributed import Client
 
 from polars_regmetrics.checks import import_extra
 from polars_regmetrics.columns import IntoColumn
@@ -28,9 +30,6 @@ from polars_regmetrics.sources.wanted import Wanted
 from polars_regmetrics.tables import compare as comparing
 from polars_regmetrics.tables import evaluate as evaluating
 
-if TYPE_CHECKING:
-    from distributed import Client
-
 _FAN_IN = 16
 _TASKS_PER_THREAD = 4
 
@@ -49,7 +48,7 @@ def evaluate(
     ci: float | None = None,
     cluster: IntoKeys = None,
     time: str | pl.Expr | None = None,
-    client: "Client | None" = None,
+    client: Client | None = None,
     **reading: Any,
 ) -> pl.DataFrame:
     """The table of `evaluate`, computed by the workers of `client` or of the current cluster.
@@ -79,7 +78,7 @@ def compare(
     ci: float = 0.95,
     margin: float = 0.0,
     totals: bool = False,
-    client: "Client | None" = None,
+    client: Client | None = None,
     **reading: Any,
 ) -> pl.DataFrame:
     """The table of `compare`, computed by the workers as in `distributed.evaluate`."""
@@ -99,7 +98,7 @@ class _Piece(NamedTuple):
 
 
 class _OnCluster(Parts):
-    def __init__(self, paths: Paths, reading: Mapping[str, Any], client: "Client | None") -> None:
+    def __init__(self, paths: Paths, reading: Mapping[str, Any], client: Client | None) -> None:
         self._distributed, self._client = import_extra("distributed", "dask"), client
         self.options = Options(**reading)
         self._files = files = Files.find(paths, self.options)
@@ -123,7 +122,7 @@ class _OnCluster(Parts):
     ) -> pl.DataFrame:
         client, each = self._client or self._distributed.default_client(), self._files.each()
         n_tasks = _TASKS_PER_THREAD * max(sum(client.nthreads().values()), 1)
-        pieces = [piece for file in each for piece in _split(file, math.ceil(n_tasks / len(each)))]
+        pieces = [*_split(file, math.ceil(n_tasks / len(each))) for file in each]
         task = functools.partial(_of_piece, of_part, self._wanted, self._schema)
         results = client.map(task, pieces, pure=False, key="reduce")
         while len(results) > 1:
@@ -152,8 +151,6 @@ def _split(one: Files, parts: int) -> Iterator[_Piece]:
     if parts == 1 or not file.path.endswith(".parquet") or is_url(file.path):
         yield _Piece(one)
         return
-    import pyarrow.parquet
-
     footer = pyarrow.parquet.read_metadata(file.path)
     sizes = [footer.row_group(group).num_rows for group in range(footer.num_row_groups)]
     starts = [0, *itertools.accumulate(sizes[:-1])][:: math.ceil(len(sizes) / parts) or 1]

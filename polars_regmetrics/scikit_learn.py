@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+lazy from sklearn.metrics import make_scorer
+
 from polars_regmetrics.formula.metric import Metric, find
 
 
@@ -19,8 +21,6 @@ def scorer(metric: str | Metric[...], **options: object) -> Any:
     >>> cross_val_score(LinearRegression(), x, y, scoring=rm.scorer("wape"), cv=2).round(2)
     array([-0.07, -0.07])
     """
-    from sklearn.metrics import make_scorer
-
     chosen = (find(metric) if isinstance(metric, str) else metric).with_options(**options)
     _ = chosen.recipe  # a missing option is refused now, not in every fold
     if chosen.direction is None:

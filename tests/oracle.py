@@ -134,7 +134,9 @@ class Exact:
         return self.mean(self.e)
 
     def mape(self, percent=False, skip_zeros=False):
-        value = self.mean(map(relative, self.e, self.y), self.y if skip_zeros else None)
+        value = self.mean(
+            map(relative, self.e, self.y, strict=True), self.y if skip_zeros else None
+        )
         return value and value * (100 if percent else 1)
 
     def wape(self):
@@ -142,10 +144,10 @@ class Exact:
 
     def smape(self, percent=False):
         sizes = [abs(y) + abs(p) for y, p in zip(self.y, self.p, strict=True)]
-        return self.mean(map(relative, self.e, sizes)) * (200 if percent else 2)
+        return self.mean(map(relative, self.e, sizes, strict=True)) * (200 if percent else 2)
 
     def median_ape(self):
-        return self.quantile(list(map(relative, self.e, self.y)), 0.5)
+        return self.quantile(list(map(relative, self.e, self.y, strict=True)), 0.5)
 
     def r2(self):
         return self.removed(self.sse(), self.sst())
@@ -276,10 +278,14 @@ class Exact:
         return 1 - self.sse() / reference if reference else -INF if self.sse() else None
 
     def mase(self, scale):
-        return NAN if min(self.other) < 0 else self.mean(map(relative, self.e, self.other))
+        return (
+            NAN
+            if min(self.other) < 0
+            else self.mean(map(relative, self.e, self.other, strict=True))
+        )
 
     def rmsse(self, scale):
-        squares = [x**2 for x in map(relative, self.e, self.other)]
+        squares = [x**2 for x in map(relative, self.e, self.other, strict=True)]
         return NAN if min(self.other) < 0 else math.sqrt(self.mean(squares))
 
     def brier(self):

@@ -1,9 +1,13 @@
 """Type checkers see each metric's own options, and the import stays light."""
 
+import inspect
+import pydoc
 import re
 import subprocess
 import sys
 from pathlib import Path
+
+import polars_regmetrics as rm
 
 PROGRAM = """
 from typing import assert_type
@@ -48,12 +52,42 @@ def test_misuse_is_caught_and_good_use_is_not(tmp_path):
     )
 
 
+def in_fresh_python(code):
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
 def test_expressions_and_tables_need_only_polars():
     code = (
         "import sys, polars_regmetrics as rm;"
         "rm.evaluate(rm.datasets.flights(), 'air_time', 'linear');"
-        "print(*sys.modules.keys() & {'numpy', 'scipy', 'pyarrow', 'altair', 'dask'}, end='')"
+        "print(*sys.modules.keys() & {'numpy', 'scipy', 'pyarrow', 'pandas', 'altair', 'dask'})"
     )
-    assert (
-        subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout == b""
+    assert in_fresh_python(code) == ""
+
+
+def test_a_query_serializes_before_its_lazy_imports_are_resolved():
+    code = (
+        "import io, polars as pl, polars_regmetrics as rm;"
+        "rows = rm.datasets.flights().lazy();"
+        "query = rm.cutpoints(rows, pl.col('air_time') > 99, pl.col('linear') / 999);"
+        "bounds = rm.evaluate(rows, 'air_time', 'linear', metrics='mae', ci=0.9);"
+        "saved = [io.BytesIO(q.serialize()) for q in (query, bounds)];"
+        "print(*(pl.LazyFrame.deserialize(s).collect().height > 0 for s in saved))"
     )
+    assert in_fresh_python(code) == "True True"
+
+
+def test_help_names_the_types_and_does_not_spell_them_out():
+    for function in (rm.gate, rm.evaluate, rm.report):
+        assert "data: Data," in pydoc.render_doc(function, renderer=pydoc.plaintext)
+        assert "data: Data," in str(inspect.signature(function))
+    assert "actual: IntoColumn | IntoArray," in str(inspect.signature(rm.mae))
+
+
+def test_a_formula_may_name_types_that_only_a_type_checker_imports():
+    def shifted(s: Sample, *, by: Decimal = 1) -> Expr:  # noqa: F821
+        return s.mean(s.error) + by
+
+    assert rm.Metric(shifted)([1.0, 2.0], [2.0, 5.0], by=10) == 12

@@ -2,13 +2,13 @@
 
 import argparse
 from collections.abc import Callable
-from typing import NoReturn, TypeAlias
+from typing import NoReturn
 
 from polars_regmetrics.cli import commands, flags, monitoring, reviewing
 from polars_regmetrics.cli.reading import add_reading_flags
 from polars_regmetrics.texts import harmless
 
-Command: TypeAlias = Callable[[Callable[[argparse.Namespace], int], str], argparse.ArgumentParser]
+type Command = Callable[[Callable[[argparse.Namespace], int], str], argparse.ArgumentParser]
 
 _METRICS_HELP = "names, each with any options as in pinball:quantile=0.9 or skill:baseline=naive"
 

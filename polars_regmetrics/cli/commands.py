@@ -42,7 +42,7 @@ def evaluate(args: Namespace) -> int:
     if require and args.average_over:
         raise ValueError("--require judges pooled rows; run it without --average-over")
 
-    def score(rows: pl.LazyFrame) -> "tuple[pl.DataFrame, rm.GateResult | None]":
+    def score(rows: pl.LazyFrame) -> tuple[pl.DataFrame, rm.GateResult | None]:
         options = options_of(args, "by weight rows totals ci cluster time average_over")
         table = rm.evaluate(
             rows,
@@ -70,7 +70,7 @@ def compare(args: Namespace) -> int:
     rules |= {} if args.limit is None else {"limit": args.limit}
     is_gate = args.fail_if_worse or require or args.limit is not None
 
-    def judge(rows: pl.LazyFrame) -> "tuple[pl.DataFrame, rm.GateResult | None]":
+    def judge(rows: pl.LazyFrame) -> tuple[pl.DataFrame, rm.GateResult | None]:
         options = options_of(args, "by weight cluster time ci margin totals")
         options["metrics"] = metrics
         predicted, options["baseline"] = models.with_baseline(rows)
@@ -111,7 +111,7 @@ def stepwise(args: Namespace) -> int:
     if args.table == "stability" and not folds:
         raise ValueError("the table stability needs --folds")
 
-    def search(rows: pl.LazyFrame) -> "rm.StepwiseFit":
+    def search(rows: pl.LazyFrame) -> rm.StepwiseFit:
         rows = rows.with_columns(column_named(name).cast(pl.String) for name in labels)
         options = options_of(args, "features by weight direction criterion convention missing")
         options["offset"] = column_named(args.exposure).log() if args.exposure else args.offset

@@ -9,12 +9,12 @@ import polars as pl
 import polars_regmetrics as rm
 from polars_regmetrics.checks import check_distinct
 
-FORMS = {
-    "interval": "interval:LOWER,UPPER,level=0.8,point=MEAN",
-    "quantiles": "quantiles:0.1=Q10,0.9=Q90,point=MEAN",
-    "normal": "normal:MEAN,SD",
-    "ensemble": "ensemble:MEMBERS",
-}
+FORMS = frozendict(
+    interval="interval:LOWER,UPPER,level=0.8,point=MEAN",
+    quantiles="quantiles:0.1=Q10,0.9=Q90,point=MEAN",
+    normal="normal:MEAN,SD",
+    ensemble="ensemble:MEMBERS",
+)
 _DISTRIBUTION = re.compile(rf"(?:([^=:]+)=)?({'|'.join(FORMS)}):(.*)")
 
 

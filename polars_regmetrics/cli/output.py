@@ -22,26 +22,28 @@ from polars_regmetrics.engine.labels import in_natural_order
 from polars_regmetrics.sources import paths
 from polars_regmetrics.sources.options import Options
 
-_TEXT: dict[str, Callable[[pl.DataFrame], Iterator[str]]] = {
-    "table": formats.as_table,
-    "csv": formats.as_csv,
-    "tsv": functools.partial(formats.as_csv, separator="\t"),
-    "json": formats.as_json,
-    "markdown": formats.as_markdown,
-}
-_BINARY: dict[str, Callable[[pl.DataFrame, Path], object]] = {
-    "parquet": lambda table, path: table.write_parquet(path),
-    "ipc": lambda table, path: table.write_ipc(path),
-    "xlsx": formats.write_workbook,
-}
-_BY_SUFFIX = {
-    ".txt": "table",
-    ".csv": "csv",
-    ".tsv": "tsv",
-    ".json": "json",
-    ".md": "markdown",
-    **{suffix: kind for suffix, kind in paths.FORMATS.items() if kind in _BINARY},
-}
+_TEXT: frozendict[str, Callable[[pl.DataFrame], Iterator[str]]] = frozendict(
+    table=formats.as_table,
+    csv=formats.as_csv,
+    tsv=functools.partial(formats.as_csv, separator="\t"),
+    json=formats.as_json,
+    markdown=formats.as_markdown,
+)
+_BINARY: frozendict[str, Callable[[pl.DataFrame, Path], object]] = frozendict(
+    parquet=lambda table, path: table.write_parquet(path),
+    ipc=lambda table, path: table.write_ipc(path),
+    xlsx=formats.write_workbook,
+)
+_BY_SUFFIX = frozendict(
+    {
+        ".txt": "table",
+        ".csv": "csv",
+        ".tsv": "tsv",
+        ".json": "json",
+        ".md": "markdown",
+        **{suffix: kind for suffix, kind in paths.FORMATS.items() if kind in _BINARY},
+    }
+)
 
 
 class Output:

@@ -22,7 +22,7 @@ def report(args: Namespace) -> int:
     models, metrics, require = Models(args), parse_metrics(args.metrics), parse_bounds(args.require)
     _check_report_file(args.output, args.files)
 
-    def review(rows: pl.LazyFrame) -> "rm.Report":
+    def review(rows: pl.LazyFrame) -> rm.Report:
         options = options_of(args, "by features weight cluster time ci margin title")
         options |= {} if args.limit is None else {"limit": args.limit}
         predicted, options["baseline"] = models.with_baseline(rows)
@@ -116,7 +116,7 @@ def _check_report_file(target: str | None, inputs: list[str]) -> None:
         check_target(Path(target), inputs)
 
 
-def _save(found: "rm.Report", target: str | None) -> None:
+def _save(found: rm.Report, target: str | None) -> None:
     if target:
         with written_whole(target) as draft:
             found.save(draft)

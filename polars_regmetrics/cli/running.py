@@ -3,7 +3,7 @@
 import itertools
 from argparse import Namespace
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import polars as pl
 
@@ -15,12 +15,10 @@ from polars_regmetrics.progress import progress
 from polars_regmetrics.sources.files import Files, naming_damage
 from polars_regmetrics.sources.wanted import Wanted
 
-T = TypeVar("T")
-
 GATE_FAILED = 1
 
 
-def with_rows(
+def with_rows[T](
     args: Namespace,
     numbers: Sequence[str],
     work: Callable[[pl.LazyFrame], T],
@@ -45,7 +43,7 @@ def options_of(args: Namespace, names: str) -> dict[str, Any]:
     return {name: getattr(args, name) for name in names.split()}
 
 
-def report_gate(gate: "rm.GateResult | None") -> int:
+def report_gate(gate: rm.GateResult | None) -> int:
     if gate is None:
         return 0
     for failure in gate.failures:

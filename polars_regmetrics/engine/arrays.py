@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import polars as pl
+lazy import numpy as np
 
 from polars_regmetrics.columns import is_array, is_numeric
 from polars_regmetrics.engine import moments
@@ -154,8 +155,6 @@ def _from_values(values: list[Any], role: str) -> pl.Series:
 
 
 def _from_numpy(array: Any, role: str) -> list[pl.Series]:
-    import numpy as np
-
     array = np.asanyarray(array)
     if array.ndim not in (1, 2):
         raise ValueError(f"{role} must have one or two dimensions, not {array.ndim}")

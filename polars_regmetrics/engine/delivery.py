@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, Concatenate, ParamSpec, Protocol, cast, overload
+from typing import Any, Concatenate, Protocol, cast, overload
 
 import polars as pl
 
@@ -12,20 +12,18 @@ from polars_regmetrics.sources import Data, EagerData, is_path
 from polars_regmetrics.sources.files import Files, naming_damage
 from polars_regmetrics.sources.options import Options
 
-P = ParamSpec("P")
-
 # Below this many rows, starting the streaming engine takes longer than the work.
 _SMALL = 20_000
 
 
-class TableFunction(Protocol[P]):
+class TableFunction[**P](Protocol):
     @overload
     def __call__(self, data: pl.LazyFrame, *args: P.args, **kwargs: P.kwargs) -> pl.LazyFrame: ...
     @overload
     def __call__(self, data: EagerData, *args: P.args, **kwargs: P.kwargs) -> pl.DataFrame: ...
 
 
-def lazy_in_lazy_out(plan: Callable[Concatenate[Data, P], pl.LazyFrame]) -> TableFunction[P]:
+def lazy_in_lazy_out[**P](plan: Callable[Concatenate[Data, P], pl.LazyFrame]) -> TableFunction[P]:
     @functools.wraps(plan)
     def deliver(data: Data, *args: Any, **kwargs: Any) -> pl.DataFrame | pl.LazyFrame:
         table = plan(data, *args, **kwargs)

@@ -3,14 +3,14 @@
 import datetime
 import numbers
 import re
-from typing import NamedTuple, Self, TypeAlias
+from typing import NamedTuple, Self
 
 import polars as pl
 
-IntoDuration: TypeAlias = str | int | datetime.timedelta
+type IntoDuration = str | int | datetime.timedelta
 
 _UNIT = re.compile(r"([1-9]\d*)(ns|us|ms|s|mo|m|h|d|w|q|y|i)")
-_DAYS = {"w": 7, "d": 1, "h": 1 / 24, "m": 1 / 1440, "s": 1 / 86_400}
+_DAYS = frozendict(w=7, d=1, h=1 / 24, m=1 / 1440, s=1 / 86_400)
 _DAYS |= {"ms": 1e-3 / 86_400, "us": 1e-6 / 86_400, "ns": 1e-9 / 86_400}
 
 

@@ -1,11 +1,11 @@
 """Small pieces of queries that the tables share."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import polars as pl
 
-Step: TypeAlias = Callable[[pl.LazyFrame], pl.LazyFrame]
+type Step = Callable[[pl.LazyFrame], pl.LazyFrame]
 
 MODEL = "model index"
 MAX_SEGMENTS_BY_BINS = 20_000_000

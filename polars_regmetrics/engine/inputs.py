@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Integral
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import polars as pl
 
@@ -25,8 +25,8 @@ from polars_regmetrics.sources.from_pandas import integer_labels
 from polars_regmetrics.sources.parts import Parts
 from polars_regmetrics.sources.wanted import Wanted
 
-IntoKeys: TypeAlias = str | pl.Expr | Sequence[str | pl.Expr] | None
-Hold: TypeAlias = Callable[[pl.LazyFrame], pl.LazyFrame]
+type IntoKeys = str | pl.Expr | Sequence[str | pl.Expr] | None
+type Hold = Callable[[pl.LazyFrame], pl.LazyFrame]
 _SIZES = ("size", *SIZED)
 """The roles in which a whole number counts features."""
 
@@ -63,7 +63,7 @@ class Inputs:
         self._selected: dict[str, pl.Expr] = {}
         self.windowed: list[str] = []
         """The roles of the inputs that look beyond their own row."""
-        self.key_columns = [pair for key in as_list(by) for pair in self.expand(key, "by")]
+        self.key_columns = [*self.expand(key, "by") for key in as_list(by)]
         self.key_names = [name for name, _ in self.key_columns]
         self.keys = [f"key {position}" for position in range(len(self.key_names))]
         self._selected |= {k: c for k, (_, c) in zip(self.keys, self.key_columns, strict=True)}

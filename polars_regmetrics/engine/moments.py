@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import polars as pl
 
@@ -10,7 +10,7 @@ from polars_regmetrics.engine.frames import folded, reduce_by
 from polars_regmetrics.engine.statistics import Statistic
 from polars_regmetrics.expressions.aggregates import count_true, streaming_covariance
 
-Named: TypeAlias = Mapping[str, Statistic]
+type Named = Mapping[str, Statistic]
 
 _PART = "part"
 _BLOCK_ROWS = 8192
@@ -67,9 +67,9 @@ def in_batches(
 
     Given more groups than its table for frequent ones holds, Polars may keep most of the rows.
     """
-    terms = [term for statistic in statistics.values() for term in statistic.terms]
+    terms = [*statistic.terms for statistic in statistics.values()]
     terms += [] if uneven is None else [uneven]
-    read = {name for term in terms for name in term.meta.root_names()}
+    read = {*term.meta.root_names() for term in terms}
     rows = rows.select(*keys, *sorted(read))
 
     def reduced(batch: pl.DataFrame) -> pl.DataFrame:

@@ -1,7 +1,7 @@
 """The arguments that every table function takes: `data, actual, predicted, by, weight`."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import polars as pl
 
@@ -18,7 +18,7 @@ from polars_regmetrics.formula.recipe import Recipe
 from polars_regmetrics.sources import Data
 from polars_regmetrics.sources.wanted import Wanted
 
-IntoModels: TypeAlias = IntoPrediction | Sequence[IntoPrediction] | Mapping[str, IntoPrediction]
+type IntoModels = IntoPrediction | Sequence[IntoPrediction] | Mapping[str, IntoPrediction]
 
 
 class ModelColumns(NamedTuple):
@@ -48,7 +48,7 @@ class Request(Measurable):
         either: Iterable[object] = (),
     ) -> None:
         given = predictions_in(predicted)
-        columns = [c for _, prediction in given for c in prediction.columns()]
+        columns = [*prediction.columns() for _, prediction in given]
         super().__init__(data, by, [actual, *columns, *as_list(weight), *further], labels, either)
         self.described: dict[str, Column] = {}
         """Each numeric input, under a description such as "the weight"."""
@@ -60,7 +60,7 @@ class Request(Measurable):
         if weight is not None:
             column = self.one(weight, "weight")
             self.weight_name, self.weight = column.name, self._add("the weight", column, "weight")
-        self.models = [m for name, prediction in given for m in self._models(name, prediction)]
+        self.models = [*self._models(name, prediction) for name, prediction in given]
         names = [model.name for model in self.models]
         if not names:
             raise ValueError("predicted is empty; name at least one column")
@@ -77,7 +77,7 @@ class Request(Measurable):
         if not isinstance(prediction, Distribution):
             point = self.one(prediction.point, role)
             return self._model(point.name if name is None else name, point, prediction, role)
-        found = [c for column in prediction.columns() for c in self.expand(column, role)]
+        found = [*self.expand(column, role) for column in prediction.columns()]
         name = found[0].name if name is None else name
         prediction = prediction.with_columns(lambda c: column_named(c) if isinstance(c, str) else c)
         prediction.check_types({column.name: self.dtype(column.source) for column in found})
@@ -92,7 +92,7 @@ class Request(Measurable):
         if self.parts is not None:
             check_merges(recipe.name, recipe)
         inputs = [self._inputs(recipe, model) for model in models]
-        further = (column for _, *own in inputs for column in own)
+        further = (*own for _, *own in inputs)
         required = tuple(dict.fromkeys([*self.required(models, [recipe]), *further]))
         return [Subject(recipe, (self.actual, *own), required) for own in inputs]
 
@@ -170,8 +170,8 @@ def wanted_by(
     labels: Iterable[object],
 ) -> Wanted:
     """The columns of a call that opens its data before it makes a `Request`."""
-    models = [column for model in models_in(predicted) for column in model.columns()]
-    further = [column for metric in metrics for column in metric.recipe.columns]
+    models = [*model.columns() for model in models_in(predicted)]
+    further = [*metric.recipe.columns for metric in metrics]
     return Wanted.by([*numbers, *models, *further], labels)
 
 

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Literal, TypeAlias, get_args
+from typing import Literal
 
 import polars as pl
 
@@ -17,9 +17,9 @@ from polars_regmetrics.formula.prediction import Part
 from polars_regmetrics.metrics.descriptive import count
 from polars_regmetrics.sources import Data
 
-IntoSizes: TypeAlias = IntoColumn | Mapping[str, IntoColumn] | None
-RowRule: TypeAlias = Literal["common", "each"]
-Task: TypeAlias = tuple[tuple[str, ...], tuple[Subject, ...]]
+type IntoSizes = IntoColumn | Mapping[str, IntoColumn] | None
+type RowRule = Literal["common", "each"]
+type Task = tuple[tuple[str, ...], tuple[Subject, ...]]
 """For one model, the columns that decide which rows count, and its metrics."""
 
 DEFAULT_METRICS = ("mae", "rmse", "bias", "wape", "r2")
@@ -41,7 +41,7 @@ class Scoring:
         rows: RowRule,
         labels: Sequence[object] = (),
     ) -> None:
-        check_choice("rows", rows, get_args(RowRule))
+        check_choice("rows", rows, RowRule)
         if isinstance(predicted, Iterator):
             predicted = list(predicted)
         sizes, shared = (
@@ -65,7 +65,7 @@ class Scoring:
         self.recipes = {name: metric.recipe for name, metric in self.metrics.items()}
         self.columns = ["count", "n_missing", *self.metrics, *own_counts(self.metrics)]
         self.rows = rows
-        columns: list[object] = [c for recipe in self.recipes.values() for c in recipe.columns]
+        columns: list[object] = [*recipe.columns for recipe in self.recipes.values()]
         columns += (sizes or {}).values()
         reads_size = any(isinstance(c, Part) and c.name == "size" for c in columns)
         columns += as_list(shared)
@@ -82,7 +82,7 @@ class Scoring:
                 )
         request.check_output(self.columns)
         groups = [request.models] if rows == "common" else [[model] for model in request.models]
-        self.tasks = [task for peers in groups for task in self._tasks(peers)]
+        self.tasks = [*self._tasks(peers) for peers in groups]
 
     def measure(self, *, will_merge: bool) -> SegmentStatistics:
         request = self.request

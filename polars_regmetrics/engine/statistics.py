@@ -1,14 +1,14 @@
 """Reductions as arithmetic on statistics that merge."""
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import polars as pl
 
 from polars_regmetrics.formula.reducer import Reducer, is_rounding
 from polars_regmetrics.formula.rows import Rows
 
-Kind: TypeAlias = Literal["count", "sum", "min", "max", "comoment"]
+type Kind = Literal["count", "sum", "min", "max", "comoment"]
 
 
 class Statistic(NamedTuple):

@@ -9,7 +9,7 @@ import math
 import operator
 import sys
 from collections.abc import Callable, Sequence
-from typing import TypeVar, cast
+from typing import cast
 
 import polars as pl
 
@@ -18,8 +18,6 @@ from polars_regmetrics.expressions import order
 from polars_regmetrics.formula.reducer import Reducer, is_rounding
 from polars_regmetrics.formula.rows import Rows, Share, unshared
 from polars_regmetrics.formula.sample import Reduction
-
-Method = TypeVar("Method", bound=Callable[..., object])
 
 # A weighted variance is NaN unless it is this many times its estimated rounding error.
 _SAFETY = 5000
@@ -46,11 +44,11 @@ def _base_of_square(term: pl.Expr) -> pl.Expr | None:
     return None
 
 
-def _cached(method: Method) -> Method:
+def _cached[Method: Callable[..., object]](method: Method) -> Method:
     """Cache each aggregation by method and arguments."""
 
     @functools.wraps(method)
-    def cached(self: "Aggregates", *terms: pl.Expr) -> object:
+    def cached(self: Aggregates, *terms: pl.Expr) -> object:
         key = (method, *(term.meta for term in terms))
         if key not in self._cache:
             self._cache[key] = method(self, *terms)

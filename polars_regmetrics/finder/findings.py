@@ -24,7 +24,9 @@ from polars_regmetrics.inference.verdicts import adjusted
 
 ALPHA = 0.05
 _MEASURED = ("share", "value", "reference_value")
-_ON_ALL_ROWS = {"rule": pl.String, "count": pl.Int64, **dict.fromkeys(_MEASURED, pl.Float64)}
+_ON_ALL_ROWS = frozendict(
+    {"rule": pl.String, "count": pl.Int64, **dict.fromkeys(_MEASURED, pl.Float64)}
+)
 SCHEMA = _ON_ALL_ROWS | dict.fromkeys(("difference", "lower", "upper", "q_value"), pl.Float64)
 _LEAST_ROWS = 12
 

@@ -7,17 +7,16 @@ time in fine bins, and what it explains is taken out of the score before the nex
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from polars_regmetrics.finder.features import NULL, Feature
 
-Floats: TypeAlias = NDArray[np.float64]
-Mask: TypeAlias = NDArray[np.bool_]
-Codes: TypeAlias = NDArray[np.uint8]
-Rule: TypeAlias = dict[int, tuple[int, ...]]
+type Floats = NDArray[np.float64]
+type Mask = NDArray[np.bool_]
+type Codes = NDArray[np.uint8]
+type Rule = dict[int, tuple[int, ...]]
 """For each feature in it, the codes that it admits."""
 
 _COARSE_BINS = 16
@@ -167,7 +166,7 @@ class Search:
         """The rule with the best condition on one of these features, if that is worth its cost."""
         rows = np.flatnonzero(rows_in(rule, self._codes))
         score = self._score[rows]
-        best, merit = rule, float(self._merit(score.sum(), np.array(float(len(rows)))))
+        best, merit = rule, float(self._merit(np.array(score.sum()), np.array(float(len(rows)))))
         for f in features:
             codes = self._codes[f][rows]
             totals = (np.bincount(codes, weights, 256).astype(float) for weights in (score, None))

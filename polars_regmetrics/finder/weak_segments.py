@@ -85,7 +85,7 @@ def weak_segments(
     if not is_comparable(chosen, models):
         raise CannotSearchError(f"{chosen.name} cannot be used: {UNLIKE_GRIDS}")
     offered = as_list(cs.all() if features is None else features)
-    further = [*(c for model in models[1:] for c in model.columns()), *chosen.recipe.columns]
+    further = [*(*model.columns() for model in models[1:]), *chosen.recipe.columns]
     labels = [*as_list(cluster), *as_list(time)]
     request = Request(data, actual, models[0], None, weight, further, labels, offered)
     if len(request.models) > 1:

@@ -1,22 +1,18 @@
 """`Metric`, the decorator that makes one, and the registry."""
 
-from __future__ import annotations
-
 import copy
 import functools
 import inspect
 import math
 import types
+from annotationlib import Format
 from collections.abc import Callable
 from typing import (
     TYPE_CHECKING,
     Any,
     Concatenate,
-    Generic,
-    ParamSpec,
     Protocol,
     Self,
-    get_args,
     overload,
 )
 
@@ -29,8 +25,7 @@ from polars_regmetrics.formula.prediction import IntoPrediction, Prediction
 from polars_regmetrics.formula.recipe import Recipe
 from polars_regmetrics.formula.sample import Sample
 from polars_regmetrics.formula.traits import Direction, IntoDirection, IntoRange, Range, Traits
-
-P = ParamSpec("P")
+lazy from polars_regmetrics.engine.arrays import score_arrays
 
 BUILT_IN: dict[str, Metric[...]] = {}
 CUSTOM: dict[str, Metric[...]] = {}
@@ -44,7 +39,7 @@ class Namespace:
         self.actual = actual
 
 
-class Method(Protocol[P]):
+class Method[**P](Protocol):
     """A metric as a method of `.reg`."""
 
     def __call__(
@@ -56,7 +51,7 @@ class Method(Protocol[P]):
     ) -> pl.Expr: ...
 
 
-class Metric(Generic[P]):
+class Metric[**P]:
     """A formula over a `Sample`, callable as `metric(actual, predicted, *, weight=None, ...)`.
 
     Names and expressions give an expression. Arrays give a float, or None if it is undefined.
@@ -70,7 +65,9 @@ class Metric(Generic[P]):
         self.name = self.__name__ = self.__qualname__ = formula.__name__
         self.__doc__ = formula.__doc__
         self.__module__ = formula.__module__
-        _, *options = inspect.signature(formula).parameters.values()
+        # An annotation may name a type that only a type checker imports.
+        signature = inspect.signature(formula, annotation_format=Format.FORWARDREF)
+        _, *options = signature.parameters.values()
         self.parameters = {p.name: p.replace(kind=p.KEYWORD_ONLY) for p in options}
         if reserved := self.parameters.keys() & {"actual", "predicted", "weight", "sample_weight"}:
             raise TypeError(f"{self.name} cannot have an option named {reserved.pop()!r}")
@@ -166,8 +163,6 @@ class Metric(Generic[P]):
         given: list[Any] = [actual, predicted, weight]
         parts = predicted.columns() if isinstance(predicted, Prediction) else []
         if any(map(is_array, [*given, *parts, *options.values()])):
-            from polars_regmetrics.engine.arrays import score_arrays
-
             return score_arrays(self, actual, predicted, weight, options)
         return metric_expression((self.with_options(**options) if options else self).recipe, *given)
 
@@ -200,7 +195,7 @@ class Metric(Generic[P]):
     def __signature__(self) -> inspect.Signature:
         *shared, _ = inspect.signature(self._call).parameters.values()
         own = [p.replace(default=self.options.get(n, p.empty)) for n, p in self.parameters.items()]
-        return inspect.Signature([*shared, *own], return_annotation="pl.Expr | float | None")
+        return inspect.Signature([*shared, *own], return_annotation=pl.Expr | float | None)
 
     @overload
     def __get__(self, holder: Namespace, owner: type | None = None) -> Method[P]: ...
@@ -224,11 +219,11 @@ class Metric(Generic[P]):
 
 
 class _Decorator(Protocol):
-    def __call__(self, formula: Callable[Concatenate[Sample, P], pl.Expr], /) -> Metric[P]: ...
+    def __call__[**P](self, formula: Callable[Concatenate[Sample, P], pl.Expr], /) -> Metric[P]: ...
 
 
 @overload
-def metric(formula: Callable[Concatenate[Sample, P], pl.Expr], /) -> Metric[P]: ...
+def metric[**P](formula: Callable[Concatenate[Sample, P], pl.Expr], /) -> Metric[P]: ...
 @overload
 def metric(
     *,
@@ -261,7 +256,7 @@ def metric(
     0.3333333333333333
     """
     if direction is not None and not callable(direction):
-        check_choice("direction", direction, get_args(Direction))
+        check_choice("direction", direction, Direction)
     if not callable(range) and not range[0] < range[1]:
         raise ValueError(f"range must be (least, greatest), not {range!r}")
     check_flag("in_sample", in_sample)
@@ -275,7 +270,7 @@ def built_in(family: str, **traits: Any) -> _Decorator:
 
 
 def _registering(registry: dict[str, Metric[...]], traits: Traits) -> _Decorator:
-    def register(formula: Callable[Concatenate[Sample, P], pl.Expr]) -> Metric[P]:
+    def register[**P](formula: Callable[Concatenate[Sample, P], pl.Expr]) -> Metric[P]:
         registry[formula.__name__] = made = Metric(formula, traits)
         return made
 

@@ -1,7 +1,6 @@
 """The `metrics` argument of summaries and tables."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeAlias
 
 from polars_regmetrics.checks import check_distinct
 from polars_regmetrics.columns import IntoColumn
@@ -9,9 +8,9 @@ from polars_regmetrics.formula.distributions import Distribution, Interval
 from polars_regmetrics.formula.metric import Metric, find
 from polars_regmetrics.formula.prediction import Part, Prediction
 
-IntoMetric: TypeAlias = str | Metric[...]
-IntoMetrics: TypeAlias = IntoMetric | Iterable[IntoMetric] | Mapping[str, IntoMetric]
-MetricSet: TypeAlias = dict[str, Metric[...]]
+type IntoMetric = str | Metric[...]
+type IntoMetrics = IntoMetric | Iterable[IntoMetric] | Mapping[str, IntoMetric]
+type MetricSet = dict[str, Metric[...]]
 
 UNLIKE_GRIDS = "the models have different quantiles, so compare interval_score or pinball instead"
 _USUAL_LEVEL = 0.8

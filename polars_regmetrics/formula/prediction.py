@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self
 
 import polars as pl
 
@@ -86,7 +86,7 @@ class Prediction:
         return f"Prediction({self.point!r}{parts})"
 
 
-IntoPrediction: TypeAlias = IntoColumn | Prediction
+type IntoPrediction = IntoColumn | Prediction
 
 
 def to_prediction(predicted: IntoPrediction) -> Prediction:

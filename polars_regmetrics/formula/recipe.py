@@ -5,7 +5,7 @@ import math
 import operator
 from collections.abc import Callable, Container, Iterable, Sequence
 from functools import reduce
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import polars as pl
 
@@ -15,7 +15,7 @@ from polars_regmetrics.formula.reducer import Reducer
 from polars_regmetrics.formula.rows import Share, unshared
 from polars_regmetrics.formula.sample import Reduction, Sample
 
-Formula: TypeAlias = Callable[[Sample], pl.Expr]
+type Formula = Callable[[Sample], pl.Expr]
 
 _SORTING = {"quantile", "rank", "rank_correlation"}
 _NULL_WITHOUT_ROWS = {"mean", "variance", "min", "max", "quantile"}
@@ -101,7 +101,7 @@ class Recipe:
         numbers = itertools.count()
         record = run(formula, _placeholder, lambda _: pl.col(f"result {next(numbers)}"))
         inputs = [f"input {position}" for position in range(2 + len(record.columns))]
-        terms = [term for reduction in record.reductions for term in reduction.terms]
+        terms = [*reduction.terms for reduction in record.reductions]
         terms += record.domains
         _check_formula(name, record, terms, inputs)
         self.columns = record.columns
@@ -120,7 +120,7 @@ class Recipe:
         self.in_value = [name in in_value or m == "constant" for name, m in method_of.items()]
         self._nested = {i for i, r in enumerate(record.reductions) if methods_in(r.terms)}
         self._propagates = strict and not self.is_nested
-        row_terms = [t for r in record.reductions if r.method != "best_constant" for t in r.terms]
+        row_terms = [*r.terms for r in record.reductions if r.method != "best_constant"]
         self.is_smooth = (
             not self.has_bare_window
             and methods_in([*row_terms, *record.domains]) <= {"best_constant"}
@@ -191,7 +191,7 @@ def _placeholder(position: int) -> pl.Expr:
 
 
 def _roots(expressions: Iterable[pl.Expr]) -> set[str]:
-    return {name for expression in expressions for name in expression.meta.root_names()}
+    return {*expression.meta.root_names() for expression in expressions}
 
 
 def _check_formula(name: str, record: Record, terms: list[pl.Expr], inputs: list[str]) -> None:

@@ -3,11 +3,10 @@
 import operator
 from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import TypeAlias
 
 import polars as pl
 
-Share: TypeAlias = Callable[[pl.Expr], pl.Expr]
+type Share = Callable[[pl.Expr], pl.Expr]
 """Arranges for an expression to be computed once, and returns a reference to it."""
 
 

@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
+from typing import Any, Literal, NamedTuple, Protocol
 
 import polars as pl
 
-Direction: TypeAlias = Literal["minimize", "maximize", "zero", "level"]
+type Direction = Literal["minimize", "maximize", "zero", "level"]
 """With "level", a metric is best at the value of its option `level`."""
-Range: TypeAlias = tuple[float, float]
-IntoDirection: TypeAlias = Direction | Callable[[dict[str, Any]], Direction | None] | None
-IntoRange: TypeAlias = Range | Callable[[dict[str, Any]], Range]
+type Range = tuple[float, float]
+type IntoDirection = Direction | Callable[[dict[str, Any]], Direction | None] | None
+type IntoRange = Range | Callable[[dict[str, Any]], Range]
 
 
 class SegmentRows(Protocol):

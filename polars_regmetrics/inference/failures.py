@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self
 
 import polars as pl
 import polars.selectors as cs
@@ -21,7 +21,7 @@ from polars_regmetrics.formula.metric_set import (
 from polars_regmetrics.formula.prediction import Prediction
 from polars_regmetrics.inference.obstacles import FAVOURS_LOW, WINS_BY_BEING_LOW
 
-IntoBound: TypeAlias = float | tuple[float, float]
+type IntoBound = float | tuple[float, float]
 
 
 class Failure(NamedTuple):
@@ -75,7 +75,7 @@ class Table(NamedTuple):
 
 
 def of_comparison(tables: Sequence[Table], metrics: MetricSet, limit: float) -> list[Failure]:
-    rows = [row for table in tables for row in table.rows(_may_matter(table))]
+    rows = [*table.rows(_may_matter(table)) for table in tables]
     found, tested = [], {(r.model, r.values["metric"]) for r in rows if r.values["verdict"]}
     for row in rows:
         if row.values["note"] == FAVOURS_LOW:

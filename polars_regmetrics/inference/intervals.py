@@ -147,7 +147,7 @@ def _stages(place: int, ends: Range | None) -> list[list[pl.Expr]]:
             is_finite = step.is_finite() & value.is_finite()
             stages[1].append(pl.when(is_finite).then(_moved(value, step, *ends)))
     aliases = (f"lower {place}", f"upper {place}")
-    return [list(map(pl.Expr.alias, stage, aliases)) for stage in stages]
+    return [list(map(pl.Expr.alias, stage, aliases, strict=False)) for stage in stages]
 
 
 def _moved(value: pl.Expr, step: pl.Expr, low: float, high: float) -> pl.Expr:

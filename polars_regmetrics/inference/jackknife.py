@@ -3,10 +3,11 @@
 import functools
 import math
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, TypeAlias, get_args
+from typing import Literal, NamedTuple
 
 import polars as pl
 
+from polars_regmetrics.checks import choices_of
 from polars_regmetrics.engine import moments, spreads
 from polars_regmetrics.engine.frames import Step, join_on, reduce_by, unchanged, within
 from polars_regmetrics.engine.inputs import Hold
@@ -20,7 +21,7 @@ from polars_regmetrics.inference.distributions import critical_t
 from polars_regmetrics.inference.influence import InfluenceRows
 from polars_regmetrics.inference.units import Units
 
-Way: TypeAlias = Literal["rows", "clusters", "periods", "blocks of clusters"]
+type Way = Literal["rows", "clusters", "periods", "blocks of clusters"]
 """What is left out in turn."""
 
 
@@ -58,9 +59,9 @@ class Jackknife:
         self.plan = Plan(units.request.weight, will_merge=not self._is_one_pass)
         self._replicates = _Columns("replicate")
         self._own_terms = _Columns("spread of terms")
-        self._terms = {way: _Columns(f"spread of {way}") for way in get_args(Way)}
+        self._terms = {way: _Columns(f"spread of {way}") for way in choices_of(Way)}
         """Each way's replicates, whose spread is wanted."""
-        self._summaries = {way: _Columns(f"summary of {way}") for way in get_args(Way)}
+        self._summaries = {way: _Columns(f"summary of {way}") for way in choices_of(Way)}
         """Other aggregations over clusters or periods."""
         self._errors, self._degrees = _Columns("error"), _Columns("critical t")
         self._attached: list[pl.LazyFrame] = []

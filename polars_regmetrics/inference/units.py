@@ -31,7 +31,7 @@ class Units:
     ) -> None:
         check_number("ci", ci, 0, 1, closed=False)
         self.request, self.alpha = request, 1 - ci
-        given = [column for key in as_list(cluster) for column in request.expand(key, "cluster")]
+        given = [*request.expand(key, "cluster") for key in as_list(cluster)]
         if len(as_list(time)) > 1:
             raise TypeError("time takes one column; pass the others as cluster")
         timeline = None if time is None else request.one(as_list(time)[0], "time")

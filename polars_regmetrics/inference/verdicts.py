@@ -14,7 +14,7 @@ from polars_regmetrics.engine.labels import LEVEL
 from polars_regmetrics.inference import obstacles, skewed_t
 from polars_regmetrics.inference.intervals import has_width
 
-Stage = dict[str, pl.Expr]
+type Stage = dict[str, pl.Expr]
 
 # Two values that agree to this many digits differ by rounding, however steadily they do.
 _ROUNDING = 1e-12
@@ -26,7 +26,7 @@ _HIDDEN_SKEW = 5
 _NEW, _OLD, _DIFFERENCE, _P = map(pl.col, ("value", "baseline_value", "difference", "p_value"))
 _IS_BETTER, _IS_TIED = pl.col("is better"), pl.col("is tied")
 _IS_BEST_AT_ZERO = pl.col("ideal").is_not_null()
-_APPLIES = {"gap": pl.lit(True), "mirror": _IS_BEST_AT_ZERO}
+_APPLIES = frozendict(gap=pl.lit(True), mirror=_IS_BEST_AT_ZERO)
 _KINDS = ("plain", "transformed")
 
 

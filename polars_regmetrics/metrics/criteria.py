@@ -1,7 +1,7 @@
 """Information criteria. They are for the rows that a model was fitted on."""
 
 import math
-from typing import Literal, NamedTuple, TypeAlias, get_args
+from typing import Literal, NamedTuple
 
 import polars as pl
 
@@ -12,8 +12,8 @@ from polars_regmetrics.formula.sample import Sample
 from polars_regmetrics.metrics.probability import log_loss
 from polars_regmetrics.metrics.shared import model_size
 
-Convention: TypeAlias = Literal["rss", "statsmodels", "r"]
-Family: TypeAlias = Literal["gaussian", "binomial"]
+type Convention = Literal["rss", "statsmodels", "r"]
+type Family = Literal["gaussian", "binomial"]
 
 
 class Likelihood(NamedTuple):
@@ -44,7 +44,7 @@ def likelihood(
     coefficients: pl.Expr,
     convention: Convention,
 ) -> Likelihood:
-    check_choice("convention", convention, get_args(Convention))
+    check_choice("convention", convention, Convention)
     deviance = n * (sse / n).log()
     if convention != "rss":
         deviance += n * (math.log(2 * math.pi) + 1) - sum_log_weights
@@ -125,7 +125,7 @@ def _fit(
     convention: Convention,
     family: Family,
 ) -> Likelihood:
-    check_choice("family", family, get_args(Family))
+    check_choice("family", family, Family)
     check_flag("intercept", intercept)
     coefficients = model_size(s, n_features) + int(intercept)
     if family == "binomial":

@@ -1,7 +1,7 @@
 """Charts of `evaluate` and `compare`: a value with its interval per segment."""
 
 import math
-from typing import Any, cast, get_args
+from typing import Any, cast
 
 import altair as alt
 import polars as pl
@@ -55,7 +55,7 @@ def segments(
     known, ideal = meaning_of(metric)
     direction, ideal = direction or known, level or (0.0 if direction == "zero" else ideal)
     if direction is not None:
-        check_choice("direction", direction, get_args(Direction))
+        check_choice("direction", direction, Direction)
     badness = _badness(direction, ideal)
     bounds = {end: f"{metric}_{end}" for end in ("lower", "upper") if f"{metric}_{end}" in columns}
     tooltips = view.tooltips(count=",", value=".5~g", **dict.fromkeys(bounds, ".5~g"))

@@ -4,7 +4,7 @@ Charts refer to fields of our own, so no column name of the user's is ever read 
 """
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import altair as alt
 import polars as pl
@@ -15,11 +15,13 @@ from polars_regmetrics.engine.labels import LEVEL, has_totals
 from polars_regmetrics.formula.metric import find
 from polars_regmetrics.formula.traits import Direction
 
-Chart: TypeAlias = alt.LayerChart | alt.FacetChart
+type Chart = alt.LayerChart | alt.FacetChart
 
 # Okabe and Ito's colours, which stay apart under every kind of colour blindness.
 PALETTE = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#999999"]
-VERDICTS = {"better": PALETTE[0], "worse": PALETTE[5], "unclear": PALETTE[7], "no test": "#D0D0D0"}
+VERDICTS = frozendict(
+    {"better": PALETTE[0], "worse": PALETTE[5], "unclear": PALETTE[7], "no test": "#D0D0D0"}
+)
 _RESERVED = r"^(constructor|toString|toLocaleString|valueOf|hasOwnProperty|isPrototypeOf|"
 _RESERVED += r"propertyIsEnumerable|__\w+__)$"
 SEGMENT, MODEL = pl.col("segment"), pl.col("model")

@@ -8,12 +8,14 @@ import polars as pl
 from polars_regmetrics.reporting.review import Review
 from polars_regmetrics.texts import shown
 
-_VERDICTS = {
-    "better": "which is clearly better",
-    "worse": "which is clearly worse",
-    "unclear": "a difference that could be chance",
-    None: "a difference that could not be tested",
-}
+_VERDICTS = frozendict(
+    {
+        "better": "which is clearly better",
+        "worse": "which is clearly worse",
+        "unclear": "a difference that could be chance",
+        None: "a difference that could not be tested",
+    }
+)
 
 
 def sentences(review: Review, findings: Mapping[bool, pl.DataFrame | str]) -> list[str]:

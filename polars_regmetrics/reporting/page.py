@@ -8,6 +8,8 @@ import polars as pl
 
 from polars_regmetrics.reporting.sections import Section, can_draw
 from polars_regmetrics.texts import harmless, shown
+lazy from polars_regmetrics import plot
+lazy from polars_regmetrics.plot.files import as_svg
 
 _LONGEST_CELL = 300
 _STYLE = """
@@ -84,9 +86,6 @@ def cell_text(value: object) -> str:
 
 def _figures(section: Section, number: int) -> Iterator[str]:
     if section.draw and can_draw():
-        from polars_regmetrics import plot
-        from polars_regmetrics.plot.files import as_svg
-
         # Each chart numbers its own parts from the start.
         yield re.sub(r'( id="|="url\(#)', rf"\1chart{number}-", as_svg(section.draw(plot)))
     if section.table is not None:
@@ -98,7 +97,7 @@ def _table(table: pl.DataFrame) -> str:
     head = "".join(
         f"<th{kind}>{_text(name)}</th>" for kind, name in zip(kinds, table.columns, strict=True)
     )
-    rows = ("".join(map(_cell, kinds, row)) for row in table.iter_rows())
+    rows = ("".join(map(_cell, kinds, row, strict=True)) for row in table.iter_rows())
     return f"<table><tr>{head}</tr>" + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>"
 
 

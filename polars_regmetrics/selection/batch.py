@@ -1,7 +1,7 @@
 """Rows as arrays, and as stacks of matrices with one for each group of rows."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from polars_regmetrics.selection.arrays import Floats, Integers
 
 _BLOCK_VALUES = 250_000
 
-Rows: TypeAlias = tuple[None, slice] | Integers
+type Rows = tuple[None, slice] | Integers
 """Picks from an array a row of values for each group of a stack."""
 
 

@@ -25,7 +25,7 @@ class Factors(NamedTuple):
     count: Integers  # type: ignore[assignment]
     sum_log_weights: Floats
 
-    def united(self, members: Integers) -> "Factors":
+    def united(self, members: Integers) -> Factors:
         """The factors of unions. Each row of `members` lists those of one, padded with −1."""
         padded = (np.insert(a, len(a), 0, axis=0) for a in map(np.asarray, self))
         factor, shift, count, logs = Factors._make(a[members] for a in padded)

@@ -1,14 +1,14 @@
 """Scores of fitted models, by the formulas of the metrics."""
 
 from collections.abc import Mapping
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 import polars as pl
 
 from polars_regmetrics.selection.arrays import Floats, Integers, Mask
 
-CriterionName: TypeAlias = Literal["aic", "aicc", "bic", "adj_r2"]
+type CriterionName = Literal["aic", "aicc", "bic", "adj_r2"]
 
 SCORES = ("sse", "r2", "adj_r2", "deviance", "d2", "aic", "aicc", "bic")
 TIE = 1e-12

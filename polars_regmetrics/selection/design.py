@@ -36,7 +36,7 @@ class Design:
         self.columns_of = [
             slice(end - n, end) for n, end in zip(widths, np.cumsum(widths), strict=True)
         ]
-        order = self.lines = [*(j for term in terms for j in own[term.column]), len(reader.numbers)]
+        order = self.lines = [*(*own[term.column] for term in terms), len(reader.numbers)]
         self.count, self.sum_log_weights = factors.count, factors.sum_log_weights
 
         with np.errstate(all="ignore"):
@@ -63,7 +63,7 @@ class Design:
         self._aliased = np.zeros((len(factor), len(self.term_of)), dtype=bool)
         """In each segment's latest fit. The next one mostly has the same."""
 
-    def fit(self, segments: Integers, terms: Mask) -> "Fit":
+    def fit(self, segments: Integers, terms: Mask) -> Fit:
         """Fit a set of terms in each of the segments."""
         wanted = terms[:, self.term_of] & self.varies[segments, :-1]
         fit = self._triangulate(segments, wanted, wanted & ~self._aliased[segments])
@@ -88,7 +88,7 @@ class Design:
         everything = np.ones((len(self.count), self.n_terms), dtype=bool)
         return np.asarray(self.fit(np.arange(len(self.count)), everything).aliased.any(axis=1))
 
-    def _has_its_basis(self, fit: "Fit") -> Mask:
+    def _has_its_basis(self, fit: Fit) -> Mask:
         """Whether the basis is just the columns that those before them do not determine."""
         tolerance = self.tolerance[fit.segments, :-1]
         diagonal = np.abs(np.diagonal(fit.factor, axis1=1, axis2=2))[:, :-1]
@@ -108,12 +108,12 @@ class Design:
         is_noise = unexplained <= self.noise[segments].reshape(shape) ** 2
         return np.where(is_noise, 0, unexplained * self.sst[segments].reshape(shape))
 
-    def allow_for_rounding_in_features(self, full: "Fit", where: Mask) -> None:
+    def allow_for_rounding_in_features(self, full: Fit, where: Mask) -> None:
         """An actual that was computed from the features is no more exact than they are."""
         carried = (np.abs(full.coefficients()) * self.rounding[full.segments, :-1]).sum(axis=1)
         self.noise[full.segments[where]] += np.minimum(carried[where], 1e-6)
 
-    def _triangulate(self, segments: Integers, wanted: Mask, basis: Mask) -> "Fit":
+    def _triangulate(self, segments: Integers, wanted: Mask, basis: Mask) -> Fit:
         order = np.argsort(~basis, axis=1, kind="stable")
         actual = np.full((len(segments), 1), basis.shape[1])
         arranged = self.matrix.mT[segments[:, None], np.hstack([order, actual])].mT

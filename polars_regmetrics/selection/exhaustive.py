@@ -36,7 +36,7 @@ def best_of_each_size(design: Design, segments: Integers, offered: Mask, kept: M
     # Kept terms do not branch, and wide ones are cheapest while there are few factors.
     widths = design.widths
     terms = np.lexsort((-widths, ~kept)).tolist()
-    columns = [j for term in terms for j in np.flatnonzero(design.term_of == term)]
+    columns = [*np.flatnonzero(design.term_of == term) for term in terms]
     is_offered = np.pad(offered[:, design.term_of], ((0, 0), (0, 1)), constant_values=True)
     matrix = (design.matrix[segments] * is_offered[:, None])[:, :, np.array([*columns, -1])]
 

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Callable
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
+lazy import scipy.special
 
 from polars_regmetrics.selection.arrays import Floats
 
-FamilyName: TypeAlias = Literal["gaussian", "binomial", "poisson"]
+type FamilyName = Literal["gaussian", "binomial", "poisson"]
 
 
 class Family(NamedTuple):
@@ -43,13 +44,11 @@ def _x_log_x(x: Floats) -> Floats:
 
 
 def _log_factorial(y: Floats) -> Floats:
-    import scipy.special
-
     return np.asarray(scipy.special.gammaln(y + 1))
 
 
-FAMILIES = {
-    "binomial": Family(
+FAMILIES = frozendict(
+    binomial=Family(
         1.0,
         _logistic,
         lambda y: _x_log_x(y) + _x_log_x(1 - y),
@@ -57,7 +56,7 @@ FAMILIES = {
         lambda mean: np.log(mean / (1 - mean)),
         lambda eta: 1 / (1 + (-eta).exp()),
     ),
-    "poisson": Family(
+    poisson=Family(
         math.inf, _exponential, lambda y: _x_log_x(y) - y, _log_factorial, np.log, pl.Expr.exp
     ),
-}
+)

@@ -174,7 +174,7 @@ def _least_change(change: Floats, largest_move: Floats, is_drop: Mask) -> Floats
     with np.errstate(all="ignore"):
         dropping = 2 * (np.expm1(-u) + u) / u**2
         adding = np.where(u < 1, 2 * ((1 - u) * np.log1p(-u) + u) / u**2, np.inf)
-        bound = np.where(
+        bound: Floats = np.where(
             is_drop, change.clip(0) * dropping * 0.999, -np.abs(change) * adding * 1.001
         )
     return np.where(np.isnan(bound), -np.inf, bound)

@@ -24,7 +24,7 @@ class Models(NamedTuple):
     def of(cls, parts: Iterable[Self]) -> Self:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def at(self, rows: Integers | Mask) -> "Models":
+    def at(self, rows: Integers | Mask) -> Models:
         return Models(self.segments[rows], self.terms[rows], self.rank[rows], self.deviance[rows])
 
 

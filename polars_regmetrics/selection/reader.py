@@ -208,9 +208,9 @@ class Reader:
         if self.roles.folds is None:
             self.cells.grow(n_segments)
         if more := n_segments - len(self.count):
-            self.is_invalid, self.n_nulls = (
-                np.pad(a, ((0, more), (0, 0))) for a in (self.is_invalid, self.n_nulls)
-            )
+            below = ((0, more), (0, 0))
+            self.is_invalid = np.pad(self.is_invalid, below)
+            self.n_nulls = np.pad(self.n_nulls, below)
             self.count, self.n_missing = np.pad([self.count, self.n_missing], ((0, 0), (0, more)))
 
 

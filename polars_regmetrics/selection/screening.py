@@ -15,7 +15,7 @@ from polars_regmetrics.selection.reader import MAX_OFFSET, Reader
 from polars_regmetrics.selection.terms import Term
 
 # With fewer rows per coefficient than this, a criterion takes too many terms.
-_ROWS_PER_COEFFICIENT = {"aic": 5, "adj_r2": 5, "bic": 2}
+_ROWS_PER_COEFFICIENT = frozendict(aic=5, adj_r2=5, bic=2)
 _MOST_DISPERSION = 2
 _HEAVIEST_MEAN = 2
 _MOST_NAMED = 3
@@ -91,9 +91,9 @@ def note_separation(
     screening: Screening, design: Design, terms: Sequence[Term], problems: Integers, is_wild: Mask
 ) -> None:
     owner, held = design.problems.owner[problems], design.problems.held[problems]
-    for segment in np.unique(owner[is_wild.any(axis=1)]):
+    for segment in np.unique(owner[is_wild.any(axis=1)]).tolist():
         rows = owner == segment
-        wild = np.unique(design.term_of[is_wild[rows].any(axis=0)])
+        wild = np.unique(design.term_of[is_wild[rows].any(axis=0)]).tolist()
         names = ", ".join(repr(terms[t].name) for t in wild)
         where, effect = (
             ("the fit", "those coefficients have no finite value")

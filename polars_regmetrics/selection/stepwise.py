@@ -1,7 +1,7 @@
 """Stepwise and exhaustive selection of a model's terms."""
 
 from collections.abc import Sequence
-from typing import Literal, TypeAlias, get_args
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -36,7 +36,7 @@ from polars_regmetrics.selection.screening import (
 from polars_regmetrics.selection.terms import kept_among, roles_of
 from polars_regmetrics.sources import Data
 
-Direction: TypeAlias = Literal["backward", "forward", "both", "exhaustive"]
+type Direction = Literal["backward", "forward", "both", "exhaustive"]
 
 
 @progress("Searching")
@@ -98,12 +98,12 @@ def stepwise(
     39,202 rows: linear + boosted + origin (r2 0.985937, aic 190500)
       note: 798 of 40,000 rows are lost to nulls in 'air_time' (798)
     """
-    check_choice("direction", direction, get_args(Direction))
-    check_choice("criterion", criterion, get_args(CriterionName))
-    check_choice("convention", convention, get_args(Convention))
+    check_choice("direction", direction, Direction)
+    check_choice("criterion", criterion, CriterionName)
+    check_choice("convention", convention, Convention)
     check_choice("missing", missing, ("drop", "level"))
     if family is not None:
-        check_choice("family", family, get_args(FamilyName))
+        check_choice("family", family, FamilyName)
     elif offset is not None:
         raise ValueError(
             "an offset is on the scale of a family's link, so name the family, such as 'poisson'"

@@ -5,14 +5,12 @@ import pickle
 import tempfile
 import weakref
 from collections.abc import Iterator
-from typing import IO, Generic, TypeVar
-
-T = TypeVar("T")
+from typing import IO
 
 _MOST_BYTES_IN_MEMORY = 2**27
 
 
-class Store(Generic[T]):
+class Store[T]:
     """What does not fit goes to a temporary file without a name."""
 
     def __init__(self) -> None:

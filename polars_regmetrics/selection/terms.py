@@ -65,7 +65,7 @@ def roles_of(
     fold = None if isinstance(folds, int) else term(folds, "folds")
     sources = [t.source for t in (outcome, weights, offsets, fold) if t]
     sources += [key for _, key in inputs.key_columns]
-    taken = {name for source in sources for name in source.meta.root_names()}
+    taken = {*source.meta.root_names() for source in sources}
     for value in features:
         if not isinstance(value, cs.Selector):
             _check_no_leak(inputs, value, Column(name, source))

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import polars as pl
 
@@ -12,6 +12,7 @@ from polars_regmetrics.sources.from_pandas import is_pandas, scan_pandas
 from polars_regmetrics.sources.options import Options
 from polars_regmetrics.sources.parts import Parts
 from polars_regmetrics.sources.wanted import EVERYTHING, Wanted
+lazy from polars_regmetrics.sources.arrow import scan_arrow
 
 
 class ArrowStream(Protocol):
@@ -22,9 +23,9 @@ class ArrowDataset(Protocol):
     def scanner(self) -> Any: ...
 
 
-Paths: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
-EagerData: TypeAlias = pl.DataFrame | Paths | ArrowStream | ArrowDataset | Parts
-Data: TypeAlias = pl.LazyFrame | EagerData
+type Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+type EagerData = pl.DataFrame | Paths | ArrowStream | ArrowDataset | Parts
+type Data = pl.LazyFrame | EagerData
 
 
 def scan(
@@ -97,8 +98,6 @@ def rows_of(data: object, wanted: Wanted = EVERYTHING) -> pl.LazyFrame:
         return data.open(wanted)
     if is_pandas(data):
         return scan_pandas(data, wanted)
-    from polars_regmetrics.sources.arrow import scan_arrow
-
     return scan_arrow(data, wanted)
 
 

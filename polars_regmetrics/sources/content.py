@@ -9,6 +9,8 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO, NamedTuple
 
+lazy import pyarrow
+
 from polars_regmetrics.sources.limits import MAX_LINE_BYTES, check_expansion
 
 BLOCK_BYTES = 4 * 2**20
@@ -87,8 +89,6 @@ def chunks_of(stream: IO[bytes]) -> Iterator[bytes]:
 
 
 def unpacked(path: str) -> Iterator[bytes]:
-    import pyarrow
-
     with pyarrow.OSFile(path) as packed:
         size = 0
         for chunk in chunks_of(pyarrow.input_stream(packed, pyarrow.Codec.detect(path).name)):

@@ -27,7 +27,7 @@ class Files:
         self.key_types, self._are_many = _key_types(files), len(files) > 1
 
     @classmethod
-    def find(cls, patterns: object, options: Options | None = None) -> "Files":
+    def find(cls, patterns: object, options: Options | None = None) -> Files:
         options = options or Options()
         return cls(paths.find(patterns, options), options)
 
@@ -35,7 +35,7 @@ class Files:
     def has_text(self) -> bool:
         return any(file.format in (*TEXT, None) for file in self.files)
 
-    def each(self) -> list["Files"]:
+    def each(self) -> list[Files]:
         """Each file alone, but still read as one of these."""
         singles = [copy.copy(self) for _ in self.files]
         for single, file in zip(singles, self.files, strict=True):
@@ -128,7 +128,7 @@ def _typed(text: pl.Expr, dtype: pl.DataType) -> pl.Expr:
 def _key_types(files: Sequence[File]) -> pl.Schema:
     """Integers or dates only where that keeps every value as written."""
     types = pl.Schema()
-    for key in dict.fromkeys(key for file in files for key in file.keys):
+    for key in dict.fromkeys(*file.keys for file in files):
         text = pl.Series([file.keys.get(key) for file in files], dtype=pl.String)
         typed = (text.cast(pl.Int64, strict=False), text.str.to_date("%F", strict=False))
         types[key] = next((t.dtype for t in typed if t.cast(pl.String).equals(text)), pl.String())

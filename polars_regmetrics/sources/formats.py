@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import polars as pl
+lazy import pyarrow.ipc
 
 from polars_regmetrics.checks import import_extra
 from polars_regmetrics.sources import content
@@ -23,13 +24,15 @@ from polars_regmetrics.sources.text.workbook import sheet_as_csv
 from polars_regmetrics.sources.wanted import Wanted
 
 TEXT = ("csv", "json", "xlsx")
-_SIGNATURES = {
-    b"PAR1": "parquet",
-    b"ARROW1": "ipc",
-    b"\xff\xff\xff\xff": "stream",
-    b"PK\x03\x04": "xlsx",
-    b"\xd0\xcf\x11\xe0": "xls",
-}
+_SIGNATURES = frozendict(
+    {
+        b"PAR1": "parquet",
+        b"ARROW1": "ipc",
+        b"\xff\xff\xff\xff": "stream",
+        b"PK\x03\x04": "xlsx",
+        b"\xd0\xcf\x11\xe0": "xls",
+    }
+)
 
 
 class UnreadableFileError(OSError, ValueError):
@@ -133,8 +136,6 @@ class OpenFile:
             yield batch.write_csv(include_header=False, quote_style="never").encode()
 
     def _stream(self) -> pl.LazyFrame:
-        import pyarrow.ipc
-
         source = self.source
 
         def batches(columns: list[str]) -> Iterator[pl.DataFrame]:

@@ -6,6 +6,9 @@ import json
 from typing import Any, NamedTuple
 
 import polars as pl
+lazy import pandas
+lazy import pyarrow
+lazy import pyarrow.parquet
 
 from polars_regmetrics.columns import column_named, is_text
 from polars_regmetrics.sources.formats import OpenFile
@@ -38,8 +41,6 @@ def scan_pandas(frame: Any, wanted: Wanted) -> pl.LazyFrame:
 
 
 def _series(name: str, column: Any, wanted: Wanted) -> pl.Series:
-    import pyarrow
-
     if column.dtype.name.startswith(("period", "interval")):
         column = column.astype("category")
     if column.dtype.name != "category":
@@ -113,17 +114,13 @@ def notes_of(file: OpenFile) -> Notes | None:
 
 
 def _levels(file: OpenFile, name: str) -> list[str]:
-    import pyarrow.parquet
-
     source = file.path if file.is_in_place else pyarrow.BufferReader(file.source)
     with pyarrow.parquet.ParquetFile(source, read_dictionary=[name]) as parquet:
         batches = parquet.iter_batches(2**20, columns=[name])
-        return list(dict.fromkeys(v for batch in batches for v in batch[0].dictionary.to_pylist()))
+        return list(dict.fromkeys(*batch[0].dictionary.to_pylist() for batch in batches))
 
 
 def _periods_as_text(dtype: str, ordinals: pl.Series) -> pl.Series:
-    import pandas
-
     distinct = ordinals.drop_nulls().unique()
     periods = pandas.PeriodIndex.from_ordinals(distinct.to_numpy(), freq=dtype[len("period[") : -1])
     return ordinals.replace_strict(

@@ -8,19 +8,23 @@ from pathlib import Path, PurePath
 from typing import NamedTuple
 from urllib.parse import unquote
 
+lazy from polars.io._expand_paths import _expand_paths
+
 from polars_regmetrics.sources.options import Options
 
 STANDARD_INPUT = "-"
-FORMATS = {
-    **dict.fromkeys((".parquet", ".parq", ".pq"), "parquet"),
-    **dict.fromkeys((".arrow", ".arrows", ".ipc", ".feather"), "ipc"),
-    **dict.fromkeys((".csv", ".tsv", ".txt", ".dat"), "csv"),
-    **dict.fromkeys((".json", ".jsonl", ".ndjson"), "json"),
-    ".xlsx": "xlsx",
-}
+FORMATS = frozendict(
+    {
+        **dict.fromkeys((".parquet", ".parq", ".pq"), "parquet"),
+        **dict.fromkeys((".arrow", ".arrows", ".ipc", ".feather"), "ipc"),
+        **dict.fromkeys((".csv", ".tsv", ".txt", ".dat"), "csv"),
+        **dict.fromkeys((".json", ".jsonl", ".ndjson"), "json"),
+        ".xlsx": "xlsx",
+    }
+)
 COMPRESSED = (".gz", ".bz2", ".zst")
 # The files of such a table include rows that it has deleted. Only its log tells them apart.
-_LOGS = {"Delta": "_delta_log/*", "Iceberg": "metadata/*.metadata.json"}
+_LOGS = frozendict(Delta="_delta_log/*", Iceberg="metadata/*.metadata.json")
 
 
 class File(NamedTuple):
@@ -83,7 +87,7 @@ def _local(text: str, options: Options) -> tuple[str, list[str]]:
         return os.path.dirname(text), [text]
     root = _before_wildcard(text)
     matches = _visible(sorted(glob.glob(text, recursive=True)), root, text)
-    return root, [file for match in matches for file in _files_under(Path(match))]
+    return root, [*_files_under(Path(match)) for match in matches]
 
 
 def _remote(url: str, options: Options) -> tuple[str, list[str]]:
@@ -102,8 +106,6 @@ def _listed(pattern: str, options: Options) -> list[str]:
     if not is_url(pattern):
         return glob.glob(pattern)
     # Polars has no public way to list a bucket with the credentials that it reads by.
-    from polars.io._expand_paths import _expand_paths
-
     listing = _expand_paths(pattern, storage_options=dict(options.storage_options or {}) or None)
     return sorted(listing.collect().to_series())
 

@@ -31,7 +31,7 @@ class Wanted(NamedTuple):
         roles = [[*map(_as_name, role)] for role in (numbers, labels, either)]
         names = [[value for value in role if isinstance(value, str)] for role in roles]
         metas = [value.meta for role in roles for value in role if isinstance(value, pl.Expr)]
-        names[2] += [name for meta in metas for name in meta.root_names()]
+        names[2] += [*meta.root_names() for meta in metas]
         rest = any(
             meta.has_multiple_outputs() or not (meta.root_names() or meta.is_literal())
             for meta in metas

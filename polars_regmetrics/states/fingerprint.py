@@ -87,7 +87,7 @@ def further_column(label: str) -> pl.Expr:
 def of_input(source: pl.Expr, schema: pl.Schema, *, is_key: bool = False) -> InputPrint:
     """Describe an input. Of a key, only the way in which it groups and orders rows counts."""
     nodes = list(subexpressions(source, schema))
-    names = sorted({name for node in nodes for name in node.meta.root_names()})
+    names = sorted({*node.meta.root_names() for node in nodes})
     texts = sorted(set(_texts_in(node for node in nodes if node.meta.is_literal())))
     if source.meta.is_column_selection():
         return InputPrint(columns=names, texts=texts, fingerprint=_of_plain_column())

@@ -29,25 +29,27 @@ def _size(s: Sample) -> list[pl.Expr]:
 
 # The order of the reductions in each built-in formula that had several. This is what lets today's
 # formulas change. Any other formula, a user's too, is taken to be as it was.
-_ORDERS: dict[str, Callable[[Sample], list[pl.Expr]]] = {
-    **dict.fromkeys(("r2", "multiple_r", "d2_tweedie"), _r2),
-    **dict.fromkeys(("aic", "aicc", "bic"), _criterion),
-    "adj_r2": lambda s: [*_r2(s), *_size(s)],
-    "explained_variance": lambda s: [s.variance(s.error), s.variance(s.actual)],
-    "wape": lambda s: [s.sum(s.error.abs()), s.sum(s.actual.abs())],
-    "skill": lambda s: [s.sum(s.error**2), s.sum((s.column("baseline") - s.actual) ** 2)],
-    "ssr": lambda s: [s.total_weight(), s.variance(s.predicted), s.mean(s.error)],
-    "sst": lambda s: [s.total_weight(), s.variance(s.actual)],
-    "pearson_r": lambda s: [
-        *(s.variance(s.actual), s.variance(s.predicted)),
-        s.covariance(s.actual, s.predicted),
-    ],
-    "ccc": lambda s: [
-        *(s.variance(s.actual), s.variance(s.predicted), s.mean(s.error)),
-        s.covariance(s.actual, s.predicted),
-    ],
-}
-_KINDS: dict[str, Kind] = {"min": "min", "max": "max", "comoment": "comoment"}
+_ORDERS: frozendict[str, Callable[[Sample], list[pl.Expr]]] = frozendict(
+    {
+        **dict.fromkeys(("r2", "multiple_r", "d2_tweedie"), _r2),
+        **dict.fromkeys(("aic", "aicc", "bic"), _criterion),
+        "adj_r2": lambda s: [*_r2(s), *_size(s)],
+        "explained_variance": lambda s: [s.variance(s.error), s.variance(s.actual)],
+        "wape": lambda s: [s.sum(s.error.abs()), s.sum(s.actual.abs())],
+        "skill": lambda s: [s.sum(s.error**2), s.sum((s.column("baseline") - s.actual) ** 2)],
+        "ssr": lambda s: [s.total_weight(), s.variance(s.predicted), s.mean(s.error)],
+        "sst": lambda s: [s.total_weight(), s.variance(s.actual)],
+        "pearson_r": lambda s: [
+            *(s.variance(s.actual), s.variance(s.predicted)),
+            s.covariance(s.actual, s.predicted),
+        ],
+        "ccc": lambda s: [
+            *(s.variance(s.actual), s.variance(s.predicted), s.mean(s.error)),
+            s.covariance(s.actual, s.predicted),
+        ],
+    }
+)
+_KINDS: frozendict[str, Kind] = frozendict(min="min", max="max", comoment="comoment")
 
 
 def upgraded(old: dict[str, Any], columns: Collection[str]) -> Header:

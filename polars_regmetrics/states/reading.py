@@ -7,7 +7,7 @@ import os
 import sys
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import polars as pl
 import polars.selectors as cs
@@ -18,12 +18,12 @@ from polars_regmetrics.sources.files import Files
 from polars_regmetrics.states import format1, matching
 from polars_regmetrics.states.header import FORMAT, MARK, Header
 
-IntoStates: TypeAlias = Data | Iterable[Data]
+type IntoStates = Data | Iterable[Data]
 
 COUNTS = ("count", "n_missing")
 EVENTS = ("count:not 0", "count:not 1")
 """The rows with another actual than 0, and than 1. Where a state lacks them, all rows."""
-OF_NO_ROWS = {"min": sys.float_info.max, "max": -sys.float_info.max}
+OF_NO_ROWS = frozendict(min=sys.float_info.max, max=-sys.float_info.max)
 """pandas turns NaN into null. So no statistic is stored as null, and a null is read as NaN."""
 
 
@@ -45,7 +45,7 @@ def read_states(states: IntoStates, added: Collection[str] = ()) -> tuple[Header
     alike = defaultdict(list)
     for frame in _frames(states):
         alike[tuple(frame.columns), tuple(frame.dtypes)].append(frame)
-    parts = [part for frames in alike.values() for part in _parts(pl.concat(frames))]
+    parts = [*_parts(pl.concat(frames)) for frames in alike.values()]
     if not parts:
         raise ValueError("there are no states to merge")
     headers = [part.header for part in parts]

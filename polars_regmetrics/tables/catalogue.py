@@ -38,7 +38,7 @@ def _describe(metric: Metric[...]) -> dict[str, object]:
     # A required option is a size, a share or a column, and 1 can stand for any of those.
     try:
         example = metric.with_options(**dict.fromkeys(metric.missing_options, 1))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         example = None
     least, greatest = (example or metric).range
     merges = example and example.recipe.merges

@@ -77,7 +77,7 @@ def compare(
     chosen = compared_by(metrics, [*models_in(predicted), reference])
     for metric in chosen.values():
         paired.check_comparable(metric)
-    further = [column for metric in chosen.values() for column in metric.recipe.columns]
+    further = [*metric.recipe.columns for metric in chosen.values()]
     request = Request(
         data,
         actual,

@@ -61,7 +61,7 @@ def coverage_curve(
         points += [(model, share, _recipes(share)) for share in sorted({*asked}) or own or _USUAL]
     # All points of all curves are on the same rows.
     subjects = [[request.subjects(r, [model])[0] for r in pair] for model, _, pair in points]
-    required = tuple(dict.fromkeys(name for pair in subjects for name in pair[0].required))
+    required = tuple(dict.fromkeys(*pair[0].required for pair in subjects))
     plan, columns = Plan(request.weight, will_merge=False), []
     for (_, share, _), pair in zip(points, subjects, strict=True):
         scored = plan.model(required, [subject._replace(required=required) for subject in pair])

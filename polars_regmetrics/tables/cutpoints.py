@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
-from typing import Literal, TypeAlias, get_args
+from typing import Literal
 
 import polars as pl
 
@@ -25,16 +25,16 @@ from polars_regmetrics.metrics.probability import is_binary
 from polars_regmetrics.metrics.shared import nonzero
 from polars_regmetrics.sources import Data
 
-Best: TypeAlias = Literal["accuracy", "precision", "recall", "specificity", "f1", "youden"]
+type Best = Literal["accuracy", "precision", "recall", "specificity", "f1", "youden"]
 
 _TP, _FP, _FN, _TN = map(pl.col, ("tp", "fp", "fn", "tn"))
-_SCORES = {
-    "accuracy": (_TP + _TN) / nonzero(_TP + _FP + _FN + _TN),
-    "precision": _TP / nonzero(_TP + _FP),
-    "recall": _TP / nonzero(_TP + _FN),
-    "specificity": _TN / nonzero(_TN + _FP),
-    "f1": 2 * _TP / nonzero(2 * _TP + _FP + _FN),
-}
+_SCORES = frozendict(
+    accuracy=(_TP + _TN) / nonzero(_TP + _FP + _FN + _TN),
+    precision=_TP / nonzero(_TP + _FP),
+    recall=_TP / nonzero(_TP + _FN),
+    specificity=_TN / nonzero(_TN + _FP),
+    f1=2 * _TP / nonzero(2 * _TP + _FP + _FN),
+)
 _COLUMNS = ("cutpoint", "tp", "fp", "fn", "tn", *_SCORES)
 _CUTPOINT = pl.col("cutpoint")
 
@@ -79,7 +79,7 @@ def cutpoints(
     └──────────┴─────┴─────┴─────┴─────┴──────────┘
     """
     if best is not None:
-        check_choice("best", best, get_args(Best))
+        check_choice("best", best, Best)
     grid = None if cutpoints is None else _grid(cutpoints)
     request = Request(data, actual, predicted, by, weight)
     request.check_output(_COLUMNS)

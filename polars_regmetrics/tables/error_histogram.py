@@ -27,7 +27,7 @@ MAX_BINS = 100_000
 _MOST_BODIES = 6
 """The errors' range may be so many times that of their middle 80% before its tails are left out."""
 _USUAL_BINS = 50
-_COLUMNS = {"lower": pl.Float64, "upper": pl.Float64, "count": pl.Int64, "share": pl.Float64}
+_COLUMNS = frozendict(lower=pl.Float64, upper=pl.Float64, count=pl.Int64, share=pl.Float64)
 _BIN = pl.col("bin")
 
 

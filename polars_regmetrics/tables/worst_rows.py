@@ -47,7 +47,7 @@ def worst_rows(
     """
     check_whole("k", k, 1)
     references = [] if baseline is None else [to_prediction(baseline)]
-    further = [column for reference in references for column in reference.columns()]
+    further = [*reference.columns() for reference in references]
     request = Request(data, actual, predicted, by, None, further, either=[cs.all()])
     if len(request.models) > 1:
         raise ValueError("predicted must be one model")

@@ -53,7 +53,7 @@ class Delimited(NamedTuple):
         for types in [] if is_padded else [plain, {}] if plain else [{}]:
             try:
                 return self._by_polars(block, places, types).with_row_index(ROW)
-            except (pl.exceptions.PolarsError, OSError):  # it takes some text for compressed data
+            except pl.exceptions.PolarsError, OSError:  # it takes some text for compressed data
                 continue
         return self._by_python(block, places).with_row_index(ROW)
 

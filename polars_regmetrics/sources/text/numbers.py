@@ -6,11 +6,11 @@ STORED_POINT = "\ue000"
 """The point of a number that a workbook or JSON stores as one, which no decimal mark affects."""
 
 _MISSING = r"(?i)^\s*(|na|#?n/a|<na>|null|none|\\n|\?|\.[a-z_]?)\s*$"
-_TRUTHS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
+_TRUTHS = frozendict(true="1", false="0", yes="1", no="0")
 _CURRENCY = r"[a-z]{0,2}\p{Sc}|usd|eur|gbp|chf|jpy|cny|inr|cad|aud|sek|nok|dkk|pln|czk|kr|zł|kč"
 # Accountants put a loss in brackets, and some of their programs put the minus last.
 _NEGATIVE = r"^\((.*)\)$|^(.*[.,]\d+)-$"
-_THOUSANDS = {".": ",", ",": "."}
+_THOUSANDS = frozendict({".": ",", ",": "."})
 _POINT_FOR_SURE = r"^-?\d*\.(\d\d?|\d{4,})$"
 _SPACES = [" ", "'", "’"]
 

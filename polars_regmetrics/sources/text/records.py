@@ -6,7 +6,7 @@ import functools
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import polars as pl
 
@@ -18,9 +18,9 @@ from polars_regmetrics.sources.text.layout import Layout, decoded
 from polars_regmetrics.sources.text.numbers import STORED_POINT
 from polars_regmetrics.sources.wanted import Wanted
 
-Field: TypeAlias = tuple[str, ...]
+type Field = tuple[str, ...]
 """The keys that lead to a value in nested records."""
-Record: TypeAlias = dict[Field, str | None]
+type Record = dict[Field, str | None]
 
 _SECOND_RECORD = re.compile(rb"\}\s*,?\s*\n\s*\S")
 _NUMBER_WITH_COMMA = re.compile(rb':\s*"[^"a-z]*\d,\d[^"a-z]*"')
@@ -183,5 +183,5 @@ def _records_in(document: Any, name: str, wanted: Wanted) -> list[Any]:
     first = next(iter(document.values()))
     if all(map(str.isdigit, document)) or wanted.found_in(first) > wanted.found_in(document):
         return list(document.values())
-    index = dict.fromkeys(label for column in document.values() for label in column)
+    index = dict.fromkeys(*column for column in document.values())
     return [{key: column.get(label) for key, column in document.items()} for label in index]

@@ -4,7 +4,6 @@ import collections
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 import polars as pl
 
@@ -15,8 +14,6 @@ from polars_regmetrics.sources.text.delimited import ROW, Delimited, Plain, RowE
 from polars_regmetrics.sources.text.totals import Totals
 from polars_regmetrics.sources.text.workbook import UNCALCULATED
 from polars_regmetrics.sources.wanted import Wanted
-
-T = TypeVar("T")
 
 _POINTED = r"^\s*(-?\d+)\.0\s*$"
 _SAMPLE_ROWS = 2000
@@ -280,7 +277,7 @@ class TextTable:
         return fault
 
 
-def _in_threads(work: Callable[[bytes], T], blocks: Iterator[bytes], ahead: int) -> Iterator[T]:
+def _in_threads[T](work: Callable[[bytes], T], blocks: Iterator[bytes], ahead: int) -> Iterator[T]:
     """The results in order. One block at a time would leave cores idle between the steps."""
     if not ahead:
         yield from map(work, blocks)

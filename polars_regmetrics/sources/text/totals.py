@@ -4,14 +4,14 @@ import functools
 import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeAlias, cast
+from typing import cast
 
 import polars as pl
 
 from polars_regmetrics.sources.text.delimited import ROW, Delimited
 from polars_regmetrics.sources.text.numbers import STORED_POINT
 
-Row: TypeAlias = Sequence[float]
+type Row = Sequence[float]
 """A row's number in the file, and then its values."""
 
 # A total may have been rounded. The less else speaks for one, the more exact it must be.

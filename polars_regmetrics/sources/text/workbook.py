@@ -11,6 +11,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+lazy from openpyxl.utils import column_index_from_string
+
 from polars_regmetrics.checks import import_extra, suggestion
 from polars_regmetrics.sources.content import Content, chunks_of
 from polars_regmetrics.sources.limits import check_expansion
@@ -84,7 +86,6 @@ def _places(
     page: Any, archive: zipfile.ZipFile
 ) -> tuple[dict[int, set[tuple[int, int]]], dict[int, set[int]]]:
     """By row: the place and last row of each merged cell, and the places of uncalculated ones."""
-    from openpyxl.utils import column_index_from_string
 
     def place(letters: bytes) -> int:
         return int(column_index_from_string(letters.decode())) - 1
