@@ -6,6 +6,7 @@ import time
 
 import numpy as np
 import polars as pl
+lazy import pysubgroup as ps
 
 import polars_regmetrics as rm
 from benchmarks.harness import alone, milliseconds, peak_megabytes
@@ -51,8 +52,6 @@ def false_findings(runs: int = 200) -> None:
 
 
 def with_pysubgroup(frame: pl.DataFrame) -> None:
-    import pysubgroup as ps
-
     rows = frame.select(pl.nth(range(16)), loss=(pl.col("new") - pl.col("y")).abs()).to_pandas()
     start = time.perf_counter()
     space = ps.create_selectors(rows, nbins=10, ignore=["loss"])

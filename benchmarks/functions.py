@@ -6,7 +6,6 @@ from collections.abc import Callable
 import numpy as np
 import polarbearings as pb
 import polars as pl
-import rapidstats
 import statsmodels.api as sm
 from sklearn import metrics as sk
 
@@ -14,6 +13,7 @@ import polars_regmetrics as rm
 from benchmarks import peers
 from benchmarks.harness import alone, check_same, milliseconds, versus
 from benchmarks.peers import SIX
+from benchmarks.rapidstats_peer import CUTPOINTS, rapidstats_peer
 
 KEYS = ["g", "g2"]
 FEATURES = ["price", "age", "stock", "channel"]
@@ -135,26 +135,21 @@ def cutpoints(size: str, frame: pl.DataFrame) -> None:
             "scikit-learn": lambda: sk.confusion_matrix_at_thresholds(event, chance)[3][::-1],
         },
     )
-    grid = [step / 20 for step in range(1, 20)]
-    versus(
-        size,
-        {"19 `cutpoints`": lambda: rm.cutpoints(frame, "event", "chance", cutpoints=grid)["tp"]},
-        {
-            "polarbearings": lambda: (
-                pb.confusion_curve(frame, "event", "chance", thresholds=grid, endpoints=False)
-                .collect()["tp"]
-                .sort(descending=True)
-            ),
-            "rapidstats": lambda: (
-                rapidstats.metrics.confusion_matrix_at_thresholds(event, chance, grid, ["tp"])[
-                    "value"
-                ]
-                .fill_null(0)
-                .fill_nan(0)
-                .sort(descending=True)
-            ),
-        },
-    )
+
+    def with_polarbearings() -> pl.Series:
+        curve = pb.confusion_curve(frame, "event", "chance", thresholds=CUTPOINTS, endpoints=False)
+        return curve.collect()["tp"].sort(descending=True)
+
+    with rapidstats_peer("cutpoints", frame.select("event", "chance")) as peer:
+        versus(
+            size,
+            {
+                "19 `cutpoints`": lambda: rm.cutpoints(
+                    frame, "event", "chance", cutpoints=CUTPOINTS
+                )["tp"]
+            },
+            {"polarbearings": with_polarbearings, **peer},
+        )
     timed(
         size,
         "`cutpoints` by keys",

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 import polars as pl
 
-Run = Callable[[], object]
+type Run = Callable[[], object]
 
 
 def predictions(rows: int, groups: int, seed: int = 0) -> pl.DataFrame:

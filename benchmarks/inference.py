@@ -2,15 +2,10 @@
 
 import numpy as np
 import polars as pl
-import rapidstats
 
 import polars_regmetrics as rm
 from benchmarks.harness import alone, milliseconds, predictions, versus
-
-
-def bootstrapped(frame: pl.DataFrame) -> list[tuple[float, float, float]]:
-    parts = frame.sort("g").partition_by("g")
-    return [rapidstats.Bootstrap().r2(part["y"], part["pred"]) for part in parts]
+from benchmarks.rapidstats_peer import rapidstats_peer
 
 
 def check(ours: pl.DataFrame, theirs: list) -> None:
@@ -23,11 +18,9 @@ def bounded(frame: pl.DataFrame) -> pl.DataFrame:
 
 def run() -> None:
     frame, tenfold = predictions(1_000_000, 100), predictions(10_000_000, 100)
-    versus(
-        "R² intervals, 1M rows, 100 groups",
-        {"`evaluate`": lambda: bounded(frame)},
-        {"rapidstats' bootstrap": lambda: bootstrapped(frame)},
-        check,
-    )
-    growth = milliseconds(lambda: bounded(tenfold)) / milliseconds(lambda: bounded(frame))
+    work, time = "R² intervals, 1M rows, 100 groups", milliseconds(lambda: bounded(frame))
+    alone(work, time, "ms")
+    with rapidstats_peer("bootstrap", frame) as peer:
+        versus(work, {"`evaluate`": lambda: bounded(frame)}, peer, check)
+    growth = milliseconds(lambda: bounded(tenfold)) / time
     alone("the same on ten times the rows", growth, "times as long")

@@ -12,7 +12,7 @@ import scipy.stats
 
 import polars_regmetrics as rm
 
-Draw = Callable[[np.random.Generator, tuple[int, int]], np.ndarray]
+type Draw = Callable[[np.random.Generator, tuple[int, int]], np.ndarray]
 
 
 def autoregressive(share: float) -> Draw:
