@@ -70,12 +70,13 @@ lazy from polars_regmetrics import plot as plot
 lazy from polars_regmetrics.finder.weak_segments import weak_segments
 lazy from polars_regmetrics.forecasts.naming import find_forecasts
 lazy from polars_regmetrics.forecasts.scales import add_scales
+lazy from polars_regmetrics.gating.gate import GateResult, gate
+lazy from polars_regmetrics.monitoring.drift import drift
 lazy from polars_regmetrics.reporting.report import Report, report
 lazy from polars_regmetrics.scikit_learn import scorer
 lazy from polars_regmetrics.selection.fit import StepwiseFit
 lazy from polars_regmetrics.selection.stepwise import stepwise
 lazy from polars_regmetrics.sources import scan
-lazy from polars_regmetrics.states.drift import drift
 lazy from polars_regmetrics.states.operations import accumulate, finalize, merge
 lazy from polars_regmetrics.states.trailing import trailing
 lazy from polars_regmetrics.tables.calibration import calibration
@@ -85,7 +86,6 @@ lazy from polars_regmetrics.tables.coverage_curve import coverage_curve
 lazy from polars_regmetrics.tables.cutpoints import cutpoints
 lazy from polars_regmetrics.tables.error_histogram import error_histogram
 lazy from polars_regmetrics.tables.evaluate import evaluate
-lazy from polars_regmetrics.tables.gate import GateResult, gate
 lazy from polars_regmetrics.tables.leaderboard import leaderboard
 lazy from polars_regmetrics.tables.worst_rows import worst_rows
 

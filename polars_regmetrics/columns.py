@@ -29,6 +29,22 @@ _HORIZONTAL = (
 )
 
 
+class ExprKey:
+    """An expression as a key of a dict. Unlike its `meta`, it can be pickled."""
+
+    def __init__(self, column: pl.Expr) -> None:
+        self._column, self._meta = column, column.meta
+
+    def __hash__(self) -> int:
+        return hash(self._meta)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ExprKey) and self._meta == other._meta
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ExprKey, (self._column,)
+
+
 def to_expr(value: object, role: str) -> pl.Expr:
     if isinstance(value, pl.Expr):
         return value.meta.as_expression()
@@ -52,6 +68,11 @@ def as_list(value: object) -> list[object]:
     if value is None:
         return []
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def reusable(value: Any) -> Any:
+    """An argument in a form that can be read again, which a generator cannot."""
+    return list(value) if isinstance(value, Iterator) else value
 
 
 def column_named(name: str) -> pl.Expr:

@@ -2,11 +2,11 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 _MARKUP = re.compile(r"[\\|`*\[\]<>~&$!]|(?<![^\W_])_|_(?![^\W_])")
-# Controls, line separators, and the marks that reverse the direction of text.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+# Controls, line separators, the marks that reverse the direction of text, and two that XML forbids.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 
 
 def harmless(text: str, keep: str = "") -> str:
@@ -25,6 +25,10 @@ def shown(value: object, digits: int | None = 3) -> str:
     if digits is None:
         return str(value)
     return format(value, ".0f" if 10 ** (digits - 1) <= abs(value) < 1e12 else f".{digits}g")
+
+
+def segment_name(keys: Mapping[str, object]) -> str:
+    return ", ".join(f"{key}={'null' if value is None else value}" for key, value in keys.items())
 
 
 def in_markdown(text: str) -> str:

@@ -83,7 +83,7 @@ def test_help_names_the_types_and_does_not_spell_them_out():
     for function in (rm.gate, rm.evaluate, rm.report):
         assert "data: Data," in pydoc.render_doc(function, renderer=pydoc.plaintext)
         assert "data: Data," in str(inspect.signature(function))
-    assert "actual: IntoColumn | IntoArray," in str(inspect.signature(rm.mae))
+    assert inspect.signature(rm.mae).parameters["actual"].annotation == "IntoColumn | IntoArray"
 
 
 def test_a_formula_may_name_types_that_only_a_type_checker_imports():

@@ -85,16 +85,9 @@ def _compare(command: Command) -> argparse.ArgumentParser:
     compare.add_argument(
         "--baseline", required=True, metavar="MODEL", help="the predictions to beat"
     )
-    flags.many(compare, "--metrics", "METRIC", f"{_METRICS_HELP} (default: mae rmse)")
+    flags.many(compare, "--metrics", "METRIC", f"{_METRICS_HELP} (default: rmse)")
     flags.inference(compare, ci=0.95)
-    flags.require(compare)
-    flags.margin(compare, "baseline")
-    compare.add_argument(
-        "--fail-if-worse",
-        action="store_true",
-        help="exit with 1 if a model is worse, skips rows or has a wild prediction",
-    )
-    flags.limit(compare)
+    flags.gate(compare)
     return compare
 
 
@@ -104,7 +97,7 @@ def _leaderboard(command: Command) -> argparse.ArgumentParser:
     )
     flags.columns(leaderboard)
     flags.many(leaderboard, "--over", "COLUMN", "the keys of the series", required=True)
-    leaderboard.add_argument("--metric", default="mae", help="with any options (default: mae)")
+    leaderboard.add_argument("--metric", help="with any options (default: rmse)")
     leaderboard.add_argument("--baseline", metavar="MODEL", help="adds each model's skill over it")
     return leaderboard
 
@@ -182,17 +175,12 @@ def _reviewing(command: Command) -> None:
         flags.many(sub, "--features", "COLUMN", "where to seek weak segments (default: all others)")
     flags.many(report, "--metrics", "METRIC", _METRICS_HELP)
     flags.confidence(report, 0.95)
-    flags.margin(report, "baseline")
-    flags.require(report)
-    flags.limit(report)
-    report.add_argument(
-        "--fail-if-worse", action="store_true", help="exit with 1 if the gate fails"
-    )
+    flags.gate(report)
     report.add_argument("--title", help="the report's heading")
     report.add_argument(
         "--output", metavar="FILE", help="an .html or .md file (default: print Markdown)"
     )
-    weak.add_argument("--metric", default="mae", help="with any options (default: mae)")
+    weak.add_argument("--metric", help="with any options (default: rmse)")
     weak.add_argument(
         "--depth", type=int, default=2, help="the most features in a rule (default: 2)"
     )
@@ -244,7 +232,7 @@ def _monitoring(command: Command) -> None:
         drift, "--reference", "SPAN", "a duration, or the first and last time (default: all before)"
     )
     flags.confidence(drift, 0.95)
-    flags.margin(drift, "reference")
+    flags.margin(drift)
     drift.add_argument(
         "--fail-if-worse",
         action="store_true",

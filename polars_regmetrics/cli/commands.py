@@ -1,7 +1,6 @@
 """The commands that judge rows. Each reads its columns, calls the library and reports."""
 
 from argparse import Namespace
-from typing import Any
 
 import polars as pl
 
@@ -10,9 +9,9 @@ from polars_regmetrics.checks import suggestion
 from polars_regmetrics.cli.metrics import columns_of, parse_bounds, parse_metrics, parse_value
 from polars_regmetrics.cli.models import Models
 from polars_regmetrics.cli.output import Output
-from polars_regmetrics.cli.running import options_of, report_gate, with_rows
+from polars_regmetrics.cli.running import is_gate, options_of, policy_of, report_gate, with_rows
 from polars_regmetrics.columns import column_named
-from polars_regmetrics.formula.metric_set import SIZED
+from polars_regmetrics.formula.metric_set import SIZED, deciding
 from polars_regmetrics.sources.wanted import Wanted
 
 
@@ -66,17 +65,14 @@ def compare(args: Namespace) -> int:
     """Test in each segment whether models are better than a baseline."""
     output, models = Output(args), Models(args)
     metrics, require = parse_metrics(args.metrics), parse_bounds(args.require)
-    rules: dict[str, Any] = {"require": require}
-    rules |= {} if args.limit is None else {"limit": args.limit}
-    is_gate = args.fail_if_worse or require or args.limit is not None
 
     def judge(rows: pl.LazyFrame) -> tuple[pl.DataFrame, rm.GateResult | None]:
-        options = options_of(args, "by weight cluster time ci margin totals")
+        options = options_of(args, "by weight cluster time ci totals") | policy_of(args)
         options["metrics"] = metrics
         predicted, options["baseline"] = models.with_baseline(rows)
-        if not is_gate:
+        if not is_gate(args):
             return rm.compare(rows, args.actual, predicted, **options).collect(), None
-        gate = rm.gate(rows, args.actual, predicted, **options, **rules)
+        gate = rm.gate(rows, args.actual, predicted, require=require, **options)
         return gate.table, gate
 
     further = columns_of([*(metrics or {}).values(), *require])
@@ -88,18 +84,18 @@ def compare(args: Namespace) -> int:
 def leaderboard(args: Namespace) -> int:
     """Rank models by their scores on many series."""
     output, models = Output(args), Models(args)
-    ((name, metric),) = (parse_metrics([args.metric]) or {}).items()
+    metrics = parse_metrics(args.metric and [args.metric])
 
-    def rank(rows: pl.LazyFrame) -> pl.DataFrame:
-        options = options_of(args, "by weight")
+    def rank(rows: pl.LazyFrame) -> tuple[pl.DataFrame, str]:
+        options = options_of(args, "over by weight")
         predicted, options["baseline"] = models.with_baseline(rows)
+        name, metric = next(iter(deciding(metrics, [*predicted.values()]).items()))
         return rm.leaderboard(
-            rows, args.actual, predicted, over=args.over, metric=metric, **options
-        ).collect()
+            rows, args.actual, predicted, metric=metric, **options
+        ).collect(), name
 
-    table = with_rows(
-        args, [*models.columns, *columns_of([metric])], rank, Wanted(labels=args.over)
-    )
+    numbers = [*models.columns, *columns_of((metrics or {}).values())]
+    table, name = with_rows(args, numbers, rank, Wanted(labels=args.over))
     output.deliver(table, lambda table: rm.plot.leaderboard(table, name))
     return 0
 

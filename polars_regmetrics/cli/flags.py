@@ -3,6 +3,16 @@
 import argparse
 
 from polars_regmetrics.cli.models import FORMS
+from polars_regmetrics.gating.policy import Policy
+
+_POLICY = frozendict(
+    limit="by which the loss may exceed the baseline's, significant or not",
+    margin="by which it may do so significantly; without the gate, 0",
+    segment_margin="the same in a segment",
+    segment_floor="of the baseline's overall loss, by which a segment must be worse as well",
+    total_margin="of the actuals' size, by which the total may be further off than the baseline's",
+    min_events="the fewest actuals other than 0 (or than 1) on which to judge",
+)
 
 
 def rows(sub: argparse.ArgumentParser) -> None:
@@ -14,14 +24,22 @@ def rows(sub: argparse.ArgumentParser) -> None:
     )
 
 
-def margin(sub: argparse.ArgumentParser, whose: str) -> None:
-    text = f"the share of the {whose}'s value that a difference must exceed"
+def margin(sub: argparse.ArgumentParser) -> None:
+    text = "the share of the reference's value that a difference must exceed"
     sub.add_argument("--margin", type=float, default=0.0, help=text)
 
 
-def limit(sub: argparse.ArgumentParser) -> None:
-    text = "the share by which a loss may exceed the baseline's (default: 0.5 for 50%%)"
-    sub.add_argument("--limit", type=float, metavar="SHARE", help=text)
+def gate(sub: argparse.ArgumentParser) -> None:
+    group = sub.add_argument_group("the gate, which any of these flags but --margin turns on")
+    group.add_argument("--fail-if-worse", action="store_true", help="exit with 1 if it fails")
+    require(group)
+    for name, default in vars(Policy()).items():
+        group.add_argument(
+            f"--{name.replace('_', '-')}",
+            type=type(default),
+            metavar="N" if isinstance(default, int) else "SHARE",
+            help=f"{_POLICY[name]} (default: {default})",
+        )
 
 
 def many(
@@ -76,7 +94,7 @@ def units(sub: argparse.ArgumentParser) -> None:
     )
 
 
-def require(sub: argparse.ArgumentParser) -> None:
+def require(sub: argparse._ActionsContainer) -> None:
     many(sub, "--require", "BOUND", "exit with 1 unless every segment meets these, as in wape=0.1")
 
 

@@ -11,8 +11,8 @@ from polars_regmetrics.cli.models import Models
 from polars_regmetrics.cli.output import Output
 from polars_regmetrics.cli.running import GATE_FAILED, options_of, with_rows
 from polars_regmetrics.cli.terminal import complain
-from polars_regmetrics.inference.failures import Table
 from polars_regmetrics.progress import progress
+from polars_regmetrics.texts import segment_name
 
 
 def accumulate(args: Namespace) -> int:
@@ -72,13 +72,18 @@ def _report(table: pl.DataFrame) -> int:
     is_broken = ~value.is_finite() & before.is_finite().fill_null(True)
     failed = table.filter((pl.col("verdict") == "worse") | is_broken)
     keys = [name for name in table.columns[: table.columns.index("metric")] if name != "model"]
-    for row in Table(failed, keys).rows():
-        name, new, old = (row.values[column] for column in ("metric", "value", "reference_value"))
+
+    def place(row: dict[str, object]) -> str:
+        segment = segment_name({key: row[key] for key in keys}) or "all rows"
+        return f"{row.get('model', '')} in {segment}"
+
+    for row in failed.iter_rows(named=True):
+        name, new, old = (row[column] for column in ("metric", "value", "reference_value"))
         usual = "" if old is None else f" against {old:.6g}"
-        complain(f"drift: {row.fails(f'{name} is worse, {new:.6g}{usual}').text}")
+        complain(f"drift: {place(row)}: {name} is worse, {new:.6g}{usual}")
     untested = table.filter(pl.col("verdict").is_null())
     for (note,), rows in untested.group_by("note", maintain_order=True):
-        first = Table(rows[:1], keys).rows()[0].fails(note).text
+        first = f"{place(rows.row(0, named=True))}: {note}"
         more = f" (and of {rows.height - 1:,} more rows of the table)" if rows.height > 1 else ""
         complain(f"no test of {first}{more}")
     # An outage, or one row dated years ahead, leaves nothing to test.

@@ -12,7 +12,7 @@ from polars_regmetrics.checks import check_choice
 from polars_regmetrics.cli.metrics import columns_of, parse_bounds, parse_metrics
 from polars_regmetrics.cli.models import Models
 from polars_regmetrics.cli.output import Output, check_target, written_whole
-from polars_regmetrics.cli.running import options_of, report_gate, with_rows
+from polars_regmetrics.cli.running import is_gate, options_of, policy_of, report_gate, with_rows
 from polars_regmetrics.cli.terminal import emit
 from polars_regmetrics.sources.wanted import Wanted
 
@@ -23,8 +23,7 @@ def report(args: Namespace) -> int:
     _check_report_file(args.output, args.files)
 
     def review(rows: pl.LazyFrame) -> rm.Report:
-        options = options_of(args, "by features weight cluster time ci margin title")
-        options |= {} if args.limit is None else {"limit": args.limit}
+        options = options_of(args, "by features weight cluster time ci title") | policy_of(args)
         predicted, options["baseline"] = models.with_baseline(rows)
         return rm.report(rows, args.actual, predicted, metrics=metrics, require=require, **options)
 
@@ -32,14 +31,14 @@ def report(args: Namespace) -> int:
     found = with_rows(args, numbers, review, Wanted(either=args.features or (), rest=True))
     _save(found, args.output)
     emit([f"{found!r}\n" if args.output else found.to_markdown()])
-    is_gate = args.fail_if_worse or require or args.limit is not None
-    return report_gate(found.gate) if is_gate else 0
+    return report_gate(found.gate) if is_gate(args) else 0
 
 
 def weak_segments(args: Namespace) -> int:
     """Find the segments in which a model is weak, or worse than a baseline."""
     output, models = Output(args), Models(args)
-    (metric,) = (parse_metrics([args.metric]) or {}).values()
+    metrics = [*(parse_metrics(args.metric and [args.metric]) or {}).values()]
+    metric = next(iter(metrics), None)
 
     def search(rows: pl.LazyFrame) -> pl.DataFrame:
         options = options_of(args, "features weight cluster time depth min_share top")
@@ -53,7 +52,7 @@ def weak_segments(args: Namespace) -> int:
         return rm.weak_segments(rows, args.actual, model, metric=metric, **options).collect()
 
     features = Wanted(either=args.features or (), rest=args.features is None)
-    output.deliver(with_rows(args, [*models.columns, *columns_of([metric])], search, features))
+    output.deliver(with_rows(args, [*models.columns, *columns_of(metrics)], search, features))
     return 0
 
 

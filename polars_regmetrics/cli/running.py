@@ -11,6 +11,7 @@ import polars_regmetrics as rm
 from polars_regmetrics.cli.reading import reading_options
 from polars_regmetrics.cli.terminal import complain
 from polars_regmetrics.columns import as_list
+from polars_regmetrics.gating.policy import Policy
 from polars_regmetrics.progress import progress
 from polars_regmetrics.sources.files import Files, naming_damage
 from polars_regmetrics.sources.wanted import Wanted
@@ -43,12 +44,20 @@ def options_of(args: Namespace, names: str) -> dict[str, Any]:
     return {name: getattr(args, name) for name in names.split()}
 
 
+def policy_of(args: Namespace) -> dict[str, Any]:
+    """The gate's constants that flags have set."""
+    return {name: value for name in vars(Policy()) if (value := getattr(args, name)) is not None}
+
+
+def is_gate(args: Namespace) -> bool:
+    return bool(args.fail_if_worse or args.require or policy_of(args).keys() - {"margin"})
+
+
 def report_gate(gate: rm.GateResult | None) -> int:
     if gate is None:
         return 0
     for failure in gate.failures:
         complain(f"gate failed: {failure}")
-    untested = gate.table["verdict"].null_count() if "q_value" in gate.table.columns else 0
-    if untested and gate.passed:
-        complain(f"gate passed, but {untested:,} rows of the table allow no test; see their note")
+    for caveat in gate.caveats:
+        complain(f"note: {caveat}")
     return 0 if gate.passed else GATE_FAILED

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from polars_regmetrics.columns import ExprKey
 from polars_regmetrics.engine.frames import Step
 from polars_regmetrics.engine.statistics import Statistic, Statistics
 from polars_regmetrics.expressions.build import aggregate
@@ -77,19 +78,20 @@ class Plan:
 
     def share(self, term: pl.Expr) -> pl.Expr:
         """Compute a term as a column of the rows."""
-        key = term.meta
-        if key.is_column():
+        if term.meta.is_column():
             return term
-        if (name := self._names.get(key)) is None:
+        if (name := self._names.get(key := ExprKey(term))) is None:
             name = self._names[key] = f"term {len(self._depth)}"
-            depth = 1 + max((self._depth.get(root, 0) for root in key.root_names()), default=0)
+            depth = 1 + max(
+                (self._depth.get(root, 0) for root in term.meta.root_names()), default=0
+            )
             self._depth[name] = depth
             self._stages[depth].append(term.alias(name))
         return pl.col(name)
 
     def record(self, statistic: Statistic) -> str:
         """Compute a statistic per segment, and return the name of its column."""
-        key = (statistic.kind, *(term.meta for term in statistic.terms))
+        key = (statistic.kind, *map(ExprKey, statistic.terms))
         if (name := self._names.get(key)) is None:
             name = self._names[key] = f"{self._prefix}{statistic.kind}{len(self.statistics)}"
             self.statistics[name] = statistic
@@ -136,7 +138,7 @@ class Plan:
 
     @property
     def with_terms(self) -> Step:
-        """Adds the shared terms to rows. It can be sent to another process, unlike the plan."""
+        """Adds the shared terms to rows. It is small, so it suits other processes."""
         return functools.partial(
             _in_stages, [self._stages[depth] for depth in sorted(self._stages)]
         )

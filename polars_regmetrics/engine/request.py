@@ -6,7 +6,15 @@ from typing import NamedTuple
 import polars as pl
 
 from polars_regmetrics.checks import check_distinct
-from polars_regmetrics.columns import IntoColumn, as_list, column_named, expands
+from polars_regmetrics.columns import (
+    ExprKey,
+    IntoColumn,
+    as_list,
+    column_named,
+    expands,
+    reusable,
+    to_expr,
+)
 from polars_regmetrics.engine.inputs import Column, IntoKeys
 from polars_regmetrics.engine.labels import Labels
 from polars_regmetrics.engine.measuring import Measurable
@@ -34,6 +42,13 @@ class Request(Measurable):
 
     `further` are the other numbers that it reads, `labels` its clusters and times, and `either`
     its features.
+
+    Attributes
+    ----------
+    models
+        All of them. A baseline that is not among those predicted comes last.
+    baseline, candidates
+        The baseline, if there is one, and the other models.
     """
 
     def __init__(
@@ -46,9 +61,11 @@ class Request(Measurable):
         further: Iterable[object] = (),
         labels: Iterable[object] = (),
         either: Iterable[object] = (),
+        baseline: IntoPrediction | None = None,
     ) -> None:
+        predicted = reusable(predicted)
         given = predictions_in(predicted)
-        columns = [*prediction.columns() for _, prediction in given]
+        columns = [*model.columns() for model in models_in(predicted, baseline)]
         super().__init__(data, by, [actual, *columns, *as_list(weight), *further], labels, either)
         self.described: dict[str, Column] = {}
         """Each numeric input, under a description such as "the weight"."""
@@ -61,15 +78,20 @@ class Request(Measurable):
             column = self.one(weight, "weight")
             self.weight_name, self.weight = column.name, self._add("the weight", column, "weight")
         self.models = [*self._models(name, prediction) for name, prediction in given]
-        names = [model.name for model in self.models]
-        if not names:
+        if not self.models:
             raise ValueError("predicted is empty; name at least one column")
-        check_distinct(names, "give predicted as a mapping from name to column")
+        advice = "give predicted as a mapping from name to column"
+        check_distinct((model.name for model in self.models), advice)
         single = predicted.point if type(predicted) is Prediction else predicted
         if isinstance(single, pl.Expr):
             several = expands(single)
         else:
             several = isinstance(single, Iterable) and not isinstance(single, str)
+        self.baseline = None if baseline is None else self._baseline(baseline, predicted, several)
+        self.candidates = [model for model in self.models if model is not self.baseline]
+        if not self.candidates:
+            raise ValueError("predicted has no model besides the baseline")
+        names = [model.name for model in self.models]
         self.labels = Labels(dict(zip(self.keys, self.key_names, strict=True)), names, several)
 
     def model(self, prediction: Prediction, role: str, name: str | None = None) -> ModelColumns:
@@ -117,6 +139,22 @@ class Request(Measurable):
     def check_output(self, columns: Iterable[str]) -> None:
         super().check_output([*(["model"] if self.labels.several else []), *columns])
 
+    def _baseline(
+        self, baseline: IntoPrediction, predicted: IntoModels, several: bool
+    ) -> ModelColumns:
+        """A name means one of several models if one has it, and else a column of the data."""
+        by_name = {model.name: model for model in self.models}
+        if several and isinstance(baseline, str) and (named := by_name.get(baseline)):
+            # An expression inherits the name of its first column, but is another model.
+            first = named.prediction.columns()[0]
+            if isinstance(predicted, Mapping) or to_expr(first, "predicted").meta.is_column():
+                return named
+        further = self.model(to_prediction(baseline), "baseline")
+        if further.name in by_name:
+            further = further._replace(name=f"{further.name} (baseline)")
+        self.models.append(further)
+        return further
+
     def _models(self, name: str | None, prediction: Prediction) -> list[ModelColumns]:
         if name is not None or prediction.parts:
             return [self.model(prediction, "predicted", name)]
@@ -149,7 +187,7 @@ class Request(Measurable):
 
     def _column(self, value: IntoColumn, description: str | None, role: str) -> str:
         """Take a column along once, however many metrics read it."""
-        key = (description, value.meta if isinstance(value, pl.Expr) else (value,))
+        key = (description, ExprKey(value) if isinstance(value, pl.Expr) else (value,))
         if key not in self._further:
             column = self.one(value, role)
             description = description or f"the column {column.name!r} of {role}"
@@ -183,8 +221,13 @@ def check_merges(name: str, recipe: Recipe) -> None:
         )
 
 
-def models_in(predicted: IntoModels) -> list[Prediction]:
-    return [prediction for _, prediction in predictions_in(predicted)]
+def models_in(predicted: IntoModels, baseline: IntoPrediction | None = None) -> list[Prediction]:
+    """What is known of the models before the data is opened."""
+    given = predictions_in(predicted)
+    models = [model for _, model in given]
+    names = [name or model.columns()[0] for name, model in given]
+    is_given = isinstance(baseline, str) and baseline in [n for n in names if isinstance(n, str)]
+    return models if baseline is None or is_given else [*models, to_prediction(baseline)]
 
 
 def predictions_in(predicted: IntoModels) -> list[tuple[str | None, Prediction]]:

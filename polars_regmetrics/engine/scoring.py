@@ -1,19 +1,19 @@
 """Which metrics `evaluate` and `accumulate` compute for which models, on which rows."""
 
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 import polars as pl
 
 from polars_regmetrics.checks import check_choice, check_whole, suggestion
-from polars_regmetrics.columns import IntoColumn, as_list
+from polars_regmetrics.columns import IntoColumn, as_list, reusable
 from polars_regmetrics.engine.inputs import IntoKeys
 from polars_regmetrics.engine.plan import Model, Plan, Subject
 from polars_regmetrics.engine.request import IntoModels, ModelColumns, Request, models_in
 from polars_regmetrics.engine.segments import SegmentStatistics
 from polars_regmetrics.formula.metric_set import IntoMetrics, own_counts, resolve_metrics, suited_to
-from polars_regmetrics.formula.prediction import Part
+from polars_regmetrics.formula.prediction import IntoPrediction, Part
 from polars_regmetrics.metrics.descriptive import count
 from polars_regmetrics.sources import Data
 
@@ -40,14 +40,14 @@ class Scoring:
         n_features: IntoSizes,
         rows: RowRule,
         labels: Sequence[object] = (),
+        baseline: IntoPrediction | None = None,
     ) -> None:
         check_choice("rows", rows, RowRule)
-        if isinstance(predicted, Iterator):
-            predicted = list(predicted)
+        predicted = reusable(predicted)
         sizes, shared = (
             (n_features, None) if isinstance(n_features, Mapping) else (None, n_features)
         )
-        models = models_in(predicted)
+        models = models_in(predicted, baseline)
         sized = ["size" in prediction.parts for prediction in models]
         if n_features is not None and any(sized):
             raise ValueError("a prediction has its own size; leave out n_features")
@@ -69,7 +69,9 @@ class Scoring:
         columns += (sizes or {}).values()
         reads_size = any(isinstance(c, Part) and c.name == "size" for c in columns)
         columns += as_list(shared)
-        self.request = request = Request(data, actual, predicted, by, weight, columns, labels)
+        self.request = request = Request(
+            data, actual, predicted, by, weight, columns, labels, baseline=baseline
+        )
         if shared is not None and reads_size:
             sizes = dict.fromkeys(request.labels.models, shared)
         if sizes is not None:

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from polars_regmetrics.finder.search import Floats, Mask
 from polars_regmetrics.inference import periods, skewed_t
+from polars_regmetrics.inference.spread import Spread
 
-Numbers = NDArray[np.intp]
+type Numbers = NDArray[np.intp]
 LEAST_UNITS = 6
 
 
@@ -58,23 +59,24 @@ def _one_way(
         n = min(size.sum() ** 2 / max((size**2).sum(), 1) for size in sizes)
     if n < LEAST_UNITS:
         return NO_EVIDENCE._replace(value=value)
-    variance, degrees = (sums**2).sum() * n / (n - 1), n - 1
-    skew = (sums**3).sum() / (variance**1.5 or 1)
-    if is_time:
-        degrees = pl.select(periods.n_waves(pl.lit(n))).item()
-        phases = (np.arange(len(sums)) + 0.5) / len(sums)
-        waves = np.cos(np.pi * np.outer(np.arange(1, degrees + 1), phases))
-        variance = max(variance, 2 * ((waves @ sums) ** 2).mean())
-    return Evidence(value, math.sqrt(variance), skew, degrees, n)
+    spread = Spread.of_terms(pl.col("sums"), are_periods=is_time)
+    error, skew = (
+        pl.DataFrame({"sums": sums})
+        .select(error=pl.max_horizontal(spread.error, spread.independent_error), skew=spread.skew)
+        .row(0)
+    )
+    degrees = pl.select(periods.n_waves(pl.lit(n))).item() if is_time else n - 1
+    # The estimate is the sum of the units, and only n of them estimate its error.
+    error *= math.sqrt(len(sums) * (len(sums) - 1) * n / (n - 1))
+    return Evidence(value, error, skew, degrees, n)
 
 
 def tested(found: list[Evidence], alpha: float) -> pl.DataFrame:
     """`p_value`, `lower` and `upper` of each estimate. One that is not above 0 has a p of 1."""
     table = pl.DataFrame(found, dict.fromkeys(Evidence._fields, pl.Float64), orient="row")
-    table = table.with_columns(pl.col("n_units").alias("n units"))
-    value, error = pl.col("value"), pl.col("error")
-    estimate = skewed_t.Estimate(value, error, pl.col("skew"))
-    p = pl.max_horizontal(skewed_t.p_value(*estimate.statistics()), 2.0 ** (1 - pl.col("n_units")))
-    lower, upper = estimate.interval(*skewed_t.critical_values(alpha))
+    value, error, skew, degrees, n_units = map(pl.col, Evidence._fields)
+    estimate = skewed_t.Estimate(value, error, skew)
+    p = skewed_t.p_value(*estimate.statistics(), degrees, n_units)
+    lower, upper = estimate.interval(*skewed_t.critical_values(alpha, degrees, n_units))
     is_above = (value > 0) & value.is_finite() & error.is_finite()
     return table.select(p_value=pl.when(is_above).then(p).otherwise(1.0), lower=lower, upper=upper)

@@ -10,7 +10,7 @@ import polars as pl
 
 from polars_regmetrics.engine.labels import outputs
 from polars_regmetrics.engine.plan import Plan
-from polars_regmetrics.engine.request import ModelColumns, Request
+from polars_regmetrics.engine.request import Request
 from polars_regmetrics.engine.segments import SegmentStatistics
 from polars_regmetrics.finder import confirmation
 from polars_regmetrics.finder.confirmation import NO_EVIDENCE, Evidence
@@ -36,11 +36,10 @@ class CannotSearchError(ValueError):
 
 
 class Finder:
-    def __init__(
-        self, request: Request, metric: Metric[...], baselines: Sequence[ModelColumns]
-    ) -> None:
-        self._request, self._metric, self._has_baseline = request, metric, bool(baselines)
-        self._subjects = request.subjects(metric.recipe, [*request.models, *baselines])
+    def __init__(self, request: Request, metric: Metric[...]) -> None:
+        self._request, self._metric = request, metric
+        self._has_baseline = request.baseline is not None
+        self._subjects = request.subjects(metric.recipe, request.models)
         self._scores = [RowScores(subject, request.weight) for subject in self._subjects]
         self._has_sides = metric.ideal is not None
         self._to_loss = -1 if metric.direction == "maximize" else 1
@@ -105,8 +104,8 @@ class Finder:
             )
         table, beyond = (confirmation.tested(found, ALPHA) for found in (estimates, residuals))
         p_value = pl.max_horizontal("p_value", beyond["p_value"])
-        table = table.with_columns(p_value, pl.lit(False).alias("is better"))
-        for stage in adjusted(pl.lit(True), ALPHA):
+        table = table.with_columns(p_value)
+        for stage in adjusted(pl.lit(True), ALPHA, pl.lit(False)):
             table = table.with_columns(**stage)
         return table
 

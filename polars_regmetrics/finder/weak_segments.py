@@ -9,20 +9,19 @@ from polars_regmetrics.checks import check_number, check_whole
 from polars_regmetrics.columns import IntoColumn, as_list
 from polars_regmetrics.engine.delivery import lazy_in_lazy_out
 from polars_regmetrics.engine.inputs import IntoKeys
-from polars_regmetrics.engine.request import Request
+from polars_regmetrics.engine.request import Request, wanted_by
 from polars_regmetrics.finder.features import can_search
 from polars_regmetrics.finder.findings import ALPHA, SCHEMA, CannotSearchError, Finder
 from polars_regmetrics.formula.metric_set import (
     UNLIKE_GRIDS,
     IntoMetric,
     is_comparable,
-    resolve_metrics,
+    one_deciding,
 )
 from polars_regmetrics.formula.prediction import IntoPrediction, to_prediction
 from polars_regmetrics.inference.units import Units
 from polars_regmetrics.progress import progress
 from polars_regmetrics.sources import Data
-from polars_regmetrics.sources.wanted import Wanted
 
 
 @lazy_in_lazy_out
@@ -33,7 +32,7 @@ def weak_segments(
     features: IntoKeys = None,
     *,
     baseline: IntoPrediction | None = None,
-    metric: IntoMetric = "mae",
+    metric: IntoMetric | None = None,
     weight: IntoColumn | None = None,
     cluster: IntoKeys = None,
     time: str | pl.Expr | None = None,
@@ -60,7 +59,7 @@ def weak_segments(
         The predictions to compare with on the same rows. Without it, the other rows are the
         reference.
     metric
-        One that merges and has a direction.
+        One that merges and has a direction; by default `rmse`, or a distribution's proper score.
     depth
         The most features in a rule, from 1 to 3.
     min_share, top
@@ -76,22 +75,22 @@ def weak_segments(
     check_whole("top", top, 1, 100)
     check_number("min_share", min_share, 0, 0.5)
     models = [to_prediction(model) for model in (predicted, baseline) if model is not None]
-    (chosen,) = resolve_metrics([metric], (), models=models).values()
+    chosen = one_deciding(metric, models)
     if chosen.direction is None or chosen.traits.in_sample or not chosen.recipe.merges:
         raise CannotSearchError(
-            "the search needs a metric that merges and has a direction, such as mae, not"
+            "the search needs a metric that merges and has a direction, such as rmse, not"
             f" {chosen.name}"
         )
     if not is_comparable(chosen, models):
         raise CannotSearchError(f"{chosen.name} cannot be used: {UNLIKE_GRIDS}")
     offered = as_list(cs.all() if features is None else features)
-    further = [*(*model.columns() for model in models[1:]), *chosen.recipe.columns]
+    further = chosen.recipe.columns
     labels = [*as_list(cluster), *as_list(time)]
-    request = Request(data, actual, models[0], None, weight, further, labels, offered)
-    if len(request.models) > 1:
+    request = Request(data, actual, models[0], None, weight, further, labels, offered, baseline)
+    if len(request.candidates) > 1:
         raise ValueError("predicted must be one model")
-    finder = Finder(request, chosen, [request.model(model, "baseline") for model in models[1:]])
-    roles = Wanted.by([actual, weight, *models[0].columns(), *further, *labels]).names
+    finder = Finder(request, chosen)
+    roles = wanted_by(models, [chosen], [actual, weight], labels).names
     names = _offered(request, offered, roles)
     units = Units(request, cluster, time, 1 - ALPHA)
     search = progress("Searching")(finder.run)

@@ -96,7 +96,9 @@ class Metric[**P]:
 
     @property
     def best(self) -> float:
-        """The better end of its range, which may be infinite."""
+        """Its ideal, or else the better end of its range, which may be infinite."""
+        if self.ideal is not None:
+            return self.ideal
         least, greatest = self.range
         return greatest if self.direction == "maximize" else least
 
@@ -193,7 +195,9 @@ class Metric[**P]:
 
     @property
     def __signature__(self) -> inspect.Signature:
-        *shared, _ = inspect.signature(self._call).parameters.values()
+        *shared, _ = inspect.signature(
+            self._call, annotation_format=Format.STRING
+        ).parameters.values()
         own = [p.replace(default=self.options.get(n, p.empty)) for n, p in self.parameters.items()]
         return inspect.Signature([*shared, *own], return_annotation=pl.Expr | float | None)
 

@@ -50,14 +50,14 @@ def resolve_metrics(
 
 def suited_to(
     models: Sequence[Prediction], for_points: Sequence[str], for_intervals: Sequence[str]
-) -> IntoMetrics:
+) -> MetricSet:
     """The default metrics: those that every one of the models can be scored by, and fairly.
 
     Distributions that have points also get the first three of those `for_points`.
     """
     distributions = [model for model in models if isinstance(model, Distribution)]
     if not models or len(distributions) < len(models):
-        return for_points
+        return {name: find(name) for name in for_points}
     is_interval = any(isinstance(model, Interval) for model in models)
     chosen = {"crps": find("crps")} if have_one_grid(models) and not is_interval else {}
     levels = _common_levels(distributions)
@@ -71,6 +71,23 @@ def suited_to(
         )
     has_points = all(model.has_point for model in models)
     return chosen | {name: find(name) for name in for_points[:3] if has_points}
+
+
+def deciding(metrics: IntoMetrics | None, models: Sequence[Prediction]) -> MetricSet:
+    """The metrics that models are compared by. The first one ranks them.
+
+    By default that is `rmse`, or for distributions a proper score and their `coverage`. Their
+    median is no forecast of the mean, so `rmse` judges only a point that was given with them.
+    """
+    if metrics is None:
+        metrics = suited_to(models, ["rmse"], ["interval_score", "coverage"])
+        if len(metrics) > 1 and any(model.point is None for model in models):
+            metrics.pop("rmse", None)
+    return resolve_metrics(metrics, (), models=models)
+
+
+def one_deciding(metric: IntoMetric | None, models: Sequence[Prediction]) -> Metric[...]:
+    return next(iter(deciding(None if metric is None else [metric], models).values()))
 
 
 def have_one_grid(models: Sequence[Prediction]) -> bool:
@@ -111,11 +128,6 @@ def _with_level(metric: Metric[...], models: Sequence[Prediction]) -> Metric[...
 def own_counts(metrics: MetricSet) -> list[str]:
     """The last columns of a table: how many rows each metric with rows of its own was scored on."""
     return [f"{name}_count" for name, metric in metrics.items() if metric.recipe.has_own_rows]
-
-
-def reusable(metrics: IntoMetrics | None) -> IntoMetrics | None:
-    """The argument in a form that can be read again, which a generator cannot."""
-    return metrics if isinstance(metrics, str | Metric | Mapping | None) else list(metrics)
 
 
 def _resolve(entry: object, n_features: IntoColumn | None) -> Metric[...]:

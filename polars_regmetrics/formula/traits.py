@@ -52,4 +52,10 @@ class Traits(NamedTuple):
     """Each row's influence on a metric that ranks, from which its interval follows."""
     judges_quantile: bool = False
     """Of a distribution it judges the quantile that its option `quantile` names, not the point."""
+    elicits_mean: bool = False
+    """The best prediction by it is the actual's expected value."""
+    is_root: bool = False
+    """It is the square root of a mean, so a test compares its squares."""
+    is_share: bool = False
+    """It is the mean of a term that is 0 or 1 on each row."""
     dtype: type[pl.DataType] = pl.Float64

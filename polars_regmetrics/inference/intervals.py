@@ -3,7 +3,8 @@
 import functools
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
+from statistics import NormalDist
 
 import polars as pl
 
@@ -14,11 +15,13 @@ from polars_regmetrics.engine.scoring import Scoring
 from polars_regmetrics.formula.metric import Metric
 from polars_regmetrics.formula.metric_set import MetricSet, own_counts
 from polars_regmetrics.formula.traits import Range
+from polars_regmetrics.inference.events import MIN_EVENTS, EventCounts, event_counts
 from polars_regmetrics.inference.jackknife import Jackknife, has_replicates
-from polars_regmetrics.inference.obstacles import MIN_EVENTS, event_counts
 from polars_regmetrics.inference.quantile_bounds import is_one_quantile, quantile_bounds
 from polars_regmetrics.inference.skewed_t import Estimate
+from polars_regmetrics.inference.spread import Spread
 from polars_regmetrics.inference.units import Units
+from polars_regmetrics.metrics.descriptive import actual_mean
 
 _AT_END = 1e-14
 # An interval is null if it is narrower than this share of its value: the units are all alike.
@@ -64,71 +67,97 @@ class BoundedRow:
     the rows of all models, which is far less to plan than for each model.
     """
 
-    def __init__(self, jackknife: Jackknife) -> None:
-        self._jackknife = jackknife
+    def __init__(self, alpha: float, critical_t: Callable[[pl.Expr], pl.Expr]) -> None:
+        """`critical_t` takes degrees of freedom."""
+        self._alpha, self._critical_t = alpha, critical_t
         self.figures: dict[str, pl.Expr] = {}
         self._columns: list[pl.Expr] = []
-        self._bounded: list[tuple[int, Range | None]] = []
+        self._stages: list[list[list[pl.Expr]]] = []
 
     def add(self, *columns: pl.Expr) -> None:
         for column in columns:
             self.figures[name := f"value {len(self._columns)}"] = column
             self._columns.append(pl.col(name))
 
+    def add_estimate(self, value: pl.Expr, spread: Spread, ends: Range) -> None:
+        """A value and its bounds, which stay between the `ends`."""
+        self._add_bounded(value, self._of_spread(spread) | {"is rare": pl.lit(False)}, ends)
+
     def add_metric(
-        self, metric: Metric[...], subject: Subject, value: pl.Expr, events: Iterable[pl.Expr]
+        self,
+        jackknife: Jackknife,
+        metric: Metric[...],
+        subject: Subject,
+        value: pl.Expr,
+        counts: EventCounts,
     ) -> None:
-        """Its value, and its bounds if it has any. `events` are its `event_counts`."""
-        jackknife, place = self._jackknife, len(self._columns)
-        self.add(value)
+        """Its value, and its bounds if it has any."""
         if not has_interval(metric):
-            return
-        reads_actual = 0 in subject.recipe.reads
-        figures = {"is rare": _has_few_events(*events) if reads_actual else pl.lit(False)}
-        if is_quantile := is_one_quantile(metric):
+            return self.add(value)
+        # A hundred rows without any event are taken for a constant actual.
+        is_rare = counts.are_few & ((counts.events > 0) | (counts.rows < 10 * MIN_EVENTS))
+        figures = {"is rare": is_rare if 0 in subject.recipe.reads else pl.lit(False)}
+        if is_one_quantile(metric):
             ends = quantile_bounds(jackknife.units, jackknife.plan, subject, jackknife.keys)
             figures["lower"], figures["upper"] = jackknife.attach(ends, ["lower", "upper"])
-        else:
-            spread = jackknife.spread(metric, subject, jackknife.replicates(metric, subject))
-            figures |= {"error": spread.error, "skew": spread.skew}
-            figures["plain"] = jackknife.critical_t(spread.degrees)
-            figures["transformed"] = jackknife.critical_t(spread.n_units - 1.0)
-        self.figures |= {f"{name} {place}": column for name, column in figures.items()}
-        self._columns += [pl.col(f"{end} {place}") for end in ("lower", "upper")]
-        self._bounded.append((place, None if is_quantile else metric.range))
+            return self._add_bounded(value, figures, None)
+        spread = jackknife.spread(metric, subject, jackknife.replicates(metric, subject))
+        figures |= self._of_spread(spread)
+        if metric.traits.is_share or metric.formula is actual_mean.formula:
+            is_share = metric.traits.is_share or counts.is_binary.all()
+            trials = self._trials(value, spread, counts.rows)
+            figures["trials"] = pl.when(is_share).then(trials)
+        return self._add_bounded(value, figures, metric.range)
 
     def finished(self, figures: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
         """The `outputs`, from a frame of the figures."""
-        for stages in zip(*(_stages(*bounded) for bounded in self._bounded), strict=True):
+        for stages in zip(*self._stages, strict=True):
             figures = figures.with_columns(itertools.chain(*stages))
         return figures.select(*keys, MODEL, **outputs(self._columns))
+
+    def _of_spread(self, spread: Spread) -> dict[str, pl.Expr]:
+        return {
+            "error": spread.error,
+            "skew": spread.skew,
+            "plain": self._critical_t(spread.degrees),
+            "transformed": self._critical_t(spread.n_units - 1.0),
+        }
+
+    def _trials(self, share: pl.Expr, spread: Spread, rows: pl.Expr) -> pl.Expr:
+        """How many independent rows would give a share this error (Korn and Graubard, 1998)."""
+        trials = (share * (1 - share) / spread.error**2 * rows / (rows - 1)).clip(upper_bound=rows)
+        trials *= (self._critical_t(rows - 1.0) / self._critical_t(spread.degrees)) ** 2
+        # A share of 0 or 1 shows no spread, so each unit counts as one row.
+        is_inside = share.is_between(_AT_END, 1 - _AT_END)
+        return pl.when(is_inside).then(trials).otherwise(spread.n_units)
+
+    def _add_bounded(self, value: pl.Expr, figures: dict[str, pl.Expr], ends: Range | None) -> None:
+        place = len(self._columns)
+        self.add(value)
+        self.figures |= {f"{name} {place}": column for name, column in figures.items()}
+        self._columns += [pl.col(f"{end} {place}") for end in ("lower", "upper")]
+        self._stages.append(_stages(place, ends, self._alpha if "trials" in figures else None))
 
 
 def _level(scoring: Scoring, jackknife: Jackknife) -> pl.LazyFrame:
     plan, rows = jackknife.plan, []
     for required, subjects in scoring.tasks:
-        model, row = plan.model(required, subjects), BoundedRow(jackknife)
+        model = plan.model(required, subjects)
+        row = BoundedRow(jackknife.units.alpha, jackknife.critical_t)
         row.add(pl.col(model.n_rows), pl.col(model.n_missing), *jackknife.unit_counts(required))
         for metric, subject, score in zip(
             scoring.metrics.values(), subjects, model.scores, strict=True
         ):
-            events = event_counts(plan, subject.required).values()
-            row.add_metric(metric, subject, score.value, events)
+            counts = event_counts(plan, subject.required)
+            row.add_metric(jackknife, metric, subject, score.value, counts)
         row.add(*map(pl.col, model.own_counts))
         rows.append(row)
     figures = jackknife.run().per_model([row.figures for row in rows])
     return rows[0].finished(figures, jackknife.keys)
 
 
-def _has_few_events(rows: pl.Expr, *others: pl.Expr) -> pl.Expr:
-    """Whether most actuals are 0, or 1, and the others too few to show how much they vary."""
-    events = pl.min_horizontal(others)
-    # A hundred rows without any event are taken for a constant actual.
-    return (events < MIN_EVENTS) & (2 * events < rows) & ((events > 0) | (rows < 10 * MIN_EVENTS))
-
-
 @functools.lru_cache(maxsize=256)
-def _stages(place: int, ends: Range | None) -> list[list[pl.Expr]]:
+def _stages(place: int, ends: Range | None, share_alpha: float | None) -> list[list[pl.Expr]]:
     """From a metric's figures to its `lower` and `upper`. Without `ends`, those are figures too."""
     names = ("value", "lower", "upper", "error", "skew", "plain", "transformed", "is rare")
     value, lower, upper, error, skew, plain, transformed, is_rare = (
@@ -137,6 +166,9 @@ def _stages(place: int, ends: Range | None) -> list[list[pl.Expr]]:
     is_supported = has_width(lower, upper) & ~is_rare
     bounds = pl.when(value.is_nan()).then(math.nan).when(is_supported)
     stages: list[list[pl.Expr]] = [[], [], [bounds.then(lower), bounds.then(upper)]]
+    if share_alpha is not None:
+        wilson = _wilson(value, pl.col(f"trials {place}").fill_nan(None), share_alpha)
+        stages[2] = list(map(pl.Expr.fill_null, wilson, stages[2], strict=True))
     if ends is not None:
         # A sample tends to lack the far units of its skewed side, so the step there is longer.
         long = Estimate(pl.lit(0.0), error, skew).interval(plain, transformed)
@@ -148,6 +180,13 @@ def _stages(place: int, ends: Range | None) -> list[list[pl.Expr]]:
             stages[1].append(pl.when(is_finite).then(_moved(value, step, *ends)))
     aliases = (f"lower {place}", f"upper {place}")
     return [list(map(pl.Expr.alias, stage, aliases, strict=False)) for stage in stages]
+
+
+def _wilson(share: pl.Expr, trials: pl.Expr, alpha: float) -> list[pl.Expr]:
+    pull = NormalDist().inv_cdf(alpha / 2) ** 2 / trials
+    half_width = (pull * share * (1 - share) + pull**2 / 4).sqrt()
+    lower, upper = ((share + pull / 2 + side * half_width) / (1 + pull) for side in (-1, 1))
+    return [lower.clip(0, share), upper.clip(share, 1)]
 
 
 def _moved(value: pl.Expr, step: pl.Expr, low: float, high: float) -> pl.Expr:

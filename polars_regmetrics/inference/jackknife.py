@@ -3,11 +3,12 @@
 import functools
 import math
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import polars as pl
 
 from polars_regmetrics.checks import choices_of
+from polars_regmetrics.columns import ExprKey
 from polars_regmetrics.engine import moments, spreads
 from polars_regmetrics.engine.frames import Step, join_on, reduce_by, unchanged, within
 from polars_regmetrics.engine.inputs import Hold
@@ -19,6 +20,7 @@ from polars_regmetrics.formula.sample import Reduction
 from polars_regmetrics.inference import periods
 from polars_regmetrics.inference.distributions import critical_t
 from polars_regmetrics.inference.influence import InfluenceRows
+from polars_regmetrics.inference.spread import Spread
 from polars_regmetrics.inference.units import Units
 
 type Way = Literal["rows", "clusters", "periods", "blocks of clusters"]
@@ -30,20 +32,6 @@ def has_replicates(metric: Metric[...]) -> bool:
     if traits.in_sample or recipe.only_counts:
         return False
     return recipe.is_smooth or traits.influence is not None
-
-
-class Spread(NamedTuple):
-    """How an estimate varies in each segment."""
-
-    error: pl.Expr
-    """Its standard error: null with fewer than two units, NaN if a replicate is undefined."""
-    skew: pl.Expr
-    """The skewness of the estimate."""
-    degrees: pl.Expr
-    """The standard error's degrees of freedom."""
-    n_units: pl.Expr
-    units: pl.Expr
-    """What those are: "rows", "clusters" or "periods"."""
 
 
 class Jackknife:
@@ -196,20 +184,18 @@ class Jackknife:
         self, metric: Metric[...], subject: Subject, replicates: pl.Expr, way: Way
     ) -> Spread:
         n_units = self.n_units(subject.required, way)
-        n = pl.when(n_units > 1).then(n_units.cast(pl.Float64))
-        # A large term pulls the estimate up, and so its replicate down.
-        factor, sign = n**2 / (n - 1) if metric.traits.influence else n - 1, -1
         is_plain = self.is_plain_mean(subject)
-        if is_plain:
-            factor, sign = 1 / (n - 1), 1
         name = (self._own_terms if is_plain else self._terms[way]).name(replicates)
-        (variance, skew, *_), degrees = spreads.columns_of(name), n - 1
-        if way == "periods":
-            waves = [self._over_units(way, pl.cov(replicates, w, ddof=0)) for w in periods.WAVES]
-            variance, degrees = periods.variance(waves, n), periods.n_waves(n)
-        skew = self._errors.add(sign * skew.fill_nan(0.0) / n.sqrt())
-        error = self._errors.add((variance * factor).sqrt())
-        return Spread(error, skew, degrees, n_units, pl.lit(way))
+        variance, skew, *_ = spreads.columns_of(name)
+        waves = periods.WAVES if way == "periods" else {}
+        covariances = [self._over_units(way, pl.cov(replicates, w, ddof=0)) for w in waves]
+        # A large term pulls the estimate up, and so its replicate down.
+        spread = Spread.of_mean(variance, skew if is_plain else -skew, n_units, covariances, way)
+        if not is_plain:  # a replicate moves by only one unit's part of its term
+            spread = spread.times(n_units if metric.traits.influence else n_units - 1)
+        return spread._replace(
+            error=self._errors.add(spread.error), skew=self._errors.add(spread.skew)
+        )
 
     def _over_units(self, way: Way, aggregation: pl.Expr) -> pl.Expr:
         return self._summaries[way].add(aggregation)
@@ -247,6 +233,7 @@ def _two_way(clusters: Spread, time: Spread, both: Spread) -> Spread:
     by_time = (time.n_units > 1) & ~clusters.n_units.is_between(2, time.n_units)
     return Spread(
         pl.when(is_undefined).then(math.nan).otherwise(variance.sqrt()),
+        time.independent_error,
         pl.when(a.fill_null(0) > b.fill_null(0)).then(clusters.skew).otherwise(time.skew),
         pl.min_horizontal(clusters.degrees, time.degrees),
         pl.when(by_time).then(time.n_units).otherwise(clusters.n_units),
@@ -262,7 +249,7 @@ class _Columns(dict[str, pl.Expr]):
         self._names: dict[object, str] = {}
 
     def name(self, column: pl.Expr) -> str:
-        name = self._names.setdefault(column.meta, f"{self._kind} {len(self)}")
+        name = self._names.setdefault(ExprKey(column), f"{self._kind} {len(self)}")
         self[name] = column
         return name
 

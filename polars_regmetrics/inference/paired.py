@@ -1,7 +1,9 @@
 """What the rows say about a model against a baseline, before any verdict."""
 
 import functools
-from collections.abc import Sequence
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, fields
 from typing import NamedTuple, Self
 
 import polars as pl
@@ -12,9 +14,72 @@ from polars_regmetrics.engine.statistics import Statistic
 from polars_regmetrics.formula.metric import Metric
 from polars_regmetrics.formula.metric_set import is_comparable
 from polars_regmetrics.formula.reducer import is_rounding
-from polars_regmetrics.inference.jackknife import Jackknife, Spread, has_replicates
-from polars_regmetrics.inference.obstacles import event_counts
+from polars_regmetrics.inference.events import event_counts
+from polars_regmetrics.inference.jackknife import Jackknife, has_replicates
+from polars_regmetrics.inference.skewed_t import Estimate
+from polars_regmetrics.inference.spread import Spread
 from polars_regmetrics.inference.units import Units
+
+# Two values that agree to this many digits differ by rounding, however steadily they do.
+_ROUNDING = 1e-12
+# Leaving out a row that outweighs all others keeps about eight digits of the baseline's error.
+_REPLICATE_ROUNDING = 1e-6
+
+
+@dataclass(frozen=True)
+class Figures:
+    """The columns of `measure`, for each segment and pair."""
+
+    value: pl.Expr
+    baseline_value: pl.Expr
+    origin: pl.Expr
+    """The metric's best value, or 0 if it has no finite one."""
+    is_maximized: pl.Expr
+    is_two_sided: pl.Expr
+    """Whether values on either side of the origin are worse, as for `bias`."""
+    is_fair: pl.Expr
+    """Whether the two values are on one scale."""
+    count: pl.Expr
+    n_nonzero: pl.Expr
+    n_not_one: pl.Expr
+    n_missing: pl.Expr
+    baseline_missing: pl.Expr
+    has_bad_weight: pl.Expr
+    total_weight: pl.Expr
+    actual_size: pl.Expr
+    """The weighted sum of the absolute actuals. The next two are those of the predictions."""
+    model_size: pl.Expr
+    baseline_size: pl.Expr
+    units: pl.Expr
+    """What the units are: "rows", "clusters" or "periods"."""
+    n_units: pl.Expr
+    degrees: pl.Expr
+    baseline_error: pl.Expr
+    """The standard error of `baseline_value`, where the replicates' rounding depends on it."""
+
+
+PAIRED = Figures(*(pl.col(field.name) for field in fields(Figures)))
+NEW, OLD = PAIRED.value - PAIRED.origin, PAIRED.baseline_value - PAIRED.origin
+"""The two values, measured from the best one."""
+DIFFERENCE, IS_BETTER = pl.col("difference"), pl.col("is_better")
+NOISE = pl.col("noise")
+"""The largest difference that rounding can cause."""
+IS_TIED = DIFFERENCE.abs() <= NOISE
+
+
+def gap(stretch: float = 1) -> Estimate:
+    """`NEW − stretch·OLD`, for a stretch that was measured. It is 0 where NEW is that multiple."""
+    return Estimate(NEW - stretch * OLD, _of_gap("error", stretch), _of_gap("skew", stretch))
+
+
+def cautious_gap(stretch: float) -> Estimate:
+    """Its error is at least that of independent periods. From few, it can be tiny by chance."""
+    own = gap(stretch)
+    return own._replace(error=pl.max_horizontal(own.error, _of_gap("independent_error", stretch)))
+
+
+def _of_gap(figure: str, stretch: float) -> pl.Expr:
+    return pl.col(f"{figure} of gap {float(stretch)}")
 
 
 class Pair(NamedTuple):
@@ -26,26 +91,15 @@ class Pair(NamedTuple):
     predicted: tuple[tuple[str, ...], ...]
     """For each of the two, the columns that are not null on a row that it predicted."""
     is_fair: bool
-    is_default: bool
-    """Whoever names a metric wants its verdict, even if that favours too low a model."""
 
     @classmethod
-    def of(
-        cls,
-        request: Request,
-        metric: Metric[...],
-        new: ModelColumns,
-        old: ModelColumns,
-        *,
-        is_default: bool,
-    ) -> Self:
-        recipe = metric.recipe
-        own, other = request.subjects(recipe, [new, old])
-        predicted = tuple(request.required([model], [recipe]) for model in (new, old))
-        is_fair = is_comparable(metric, [new.prediction, old.prediction])
-        return cls(
-            metric, own, other, predicted, is_fair, is_default and metric.name in ("mae", "rmse")
-        )
+    def of(cls, request: Request, metric: Metric[...], new: ModelColumns) -> Self:
+        assert request.baseline is not None
+        recipe, both = metric.recipe, [new, request.baseline]
+        own, other = request.subjects(recipe, both)
+        predicted = tuple(request.required([model], [recipe]) for model in both)
+        is_fair = is_comparable(metric, [model.prediction for model in both])
+        return cls(metric, own, other, predicted, is_fair)
 
 
 def check_comparable(metric: Metric[...]) -> None:
@@ -53,93 +107,82 @@ def check_comparable(metric: Metric[...]) -> None:
         raise ValueError(f"{metric.name} has no direction, so no value of it is better; drop it")
     if not has_replicates(metric):
         raise ValueError(
-            f"{metric.name} has no paired test; compare by a metric that averages, such as mae"
+            f"{metric.name} has no paired test; compare by a metric that averages, such as rmse"
         )
 
 
 def measure(
-    units: Units, pairs: Sequence[Pair], keys: Sequence[str], margin: float
+    units: Units, pairs: Sequence[Pair], keys: Sequence[str], stretches: Collection[float]
 ) -> pl.LazyFrame:
-    """A row per segment and pair, with the columns that `verdicts` reads."""
+    """A row per segment and pair, with the columns above and the `gap` of each stretch."""
     jackknife = Jackknife(units, keys)
-    plan = jackknife.plan
-    pairs = [pair._replace(new=_without_rounding(plan, pair)) for pair in pairs]
-    columns = [_rows_of(plan, pair) | _spreads_of(jackknife, pair, margin) for pair in pairs]
-    return jackknife.run().per_model(columns)
+    pairs = [pair._replace(new=_without_rounding(jackknife.plan, pair)) for pair in pairs]
+    columns = [_columns(jackknife, pair, sorted({1.0, *stretches})) for pair in pairs]
+    table = jackknife.run().per_model(columns)
+    plain = PAIRED.value - PAIRED.baseline_value
+    table = table.with_columns(
+        difference=pl.when(PAIRED.is_two_sided).then(NEW.abs() - OLD.abs()).otherwise(plain),
+        noise=_ROUNDING * PAIRED.baseline_value.abs() + _REPLICATE_ROUNDING * PAIRED.baseline_error,
+    )
+    return table.with_columns(is_better=(DIFFERENCE > 0) == PAIRED.is_maximized)
 
 
-def _rows_of(plan: Plan, pair: Pair) -> dict[str, pl.Expr]:
-    """How many rows and events there are, and the sums that show which column holds a NaN."""
-    rows = plan.rows(pair.new.required)
-    actual, new, old = map(pl.col, (*pair.new.inputs[:2], pair.old.inputs[1]))
-
-    is_default, nothing = pair.is_default, pl.lit(0.0, pl.Float64)
+def _columns(jackknife: Jackknife, pair: Pair, stretches: Sequence[float]) -> dict[str, pl.Expr]:
+    metric, plan, subject = pair.metric, jackknife.plan, pair.new
+    rows, counts = plan.rows(subject.required), event_counts(plan, subject.required)
+    value, baseline_value = plan.score(subject).value, plan.score(pair.old).value
+    new, old = jackknife.replicates(metric, subject), jackknife.replicates(metric, pair.old)
 
     def count(mask: pl.Expr) -> pl.Expr:
         return pl.col(plan.count(mask))
 
-    def total(term: pl.Expr) -> pl.Expr:
-        return pl.col(plan.record(Statistic("sum", (rows.weighted(term),))))
-
-    def size(column: pl.Expr) -> pl.Expr:
-        return total(column.abs())
-
-    def squares(model: pl.Expr) -> pl.Expr:  # written as in `rmse`, so that they are shared
-        return total(plan.share(model - actual) ** 2)
-
-    return {
-        **event_counts(plan, pair.new.required),
-        "n_missing": count(~plan.rows(pair.predicted[0]).complete),
-        "baseline_missing": count(~plan.rows(pair.predicted[1]).complete),
-        "is fair": pl.lit(pair.is_fair),
-        "is default": pl.lit(pair.is_default),
-        "negatives": count(rows.counts & (actual < 0)) if is_default else pl.lit(0, pl.Int64),
-        "distance": size(new - old) if is_default else nothing,
-        "model squares": squares(new) if is_default else nothing,
-        "baseline squares": squares(old) if is_default else nothing,
-        "has bad weight": pl.lit(False) if rows.weight is None else count(rows.invalid([])) > 0,
-        "weight": plan.reducer(pair.new).total_weight(),
-        "actual size": size(actual),
-        "model size": size(new),
-        "baseline size": size(old),
-    }
-
-
-def _spreads_of(jackknife: Jackknife, pair: Pair, margin: float) -> dict[str, pl.Expr]:
-    """Both values, and the spread of `value − stretch·baseline_value` for the stretches tested."""
-    metric, plan, nothing = pair.metric, jackknife.plan, pl.lit(None, pl.Float64)
-    subject = pair.new
-    new, old = jackknife.replicates(metric, subject), jackknife.replicates(metric, pair.old)
+    def size(column: str) -> pl.Expr:
+        return pl.col(plan.record(Statistic("sum", (rows.weighted(pl.col(column).abs()),))))
 
     @functools.cache
-    def spread(stretch: float) -> Spread:
-        return jackknife.spread(metric, subject, new - old if stretch == 1 else new - stretch * old)
+    def spread_of(stretch: float) -> Spread:
+        if not metric.traits.is_root:
+            return jackknife.spread(metric, subject, new - stretch * old)
+        # a − b is (a² − b²) / (a + b). The squares are means, for which the test is made.
+        both = value + stretch * baseline_value
+        squares = jackknife.spread(metric, subject, new**2 - (stretch * old) ** 2)
+        return squares.times(pl.when(both == 0).then(0.0).otherwise(1 / both))
 
-    gap, is_plain = spread(1), jackknife.is_plain_mean(subject)
+    # Only a two-sided metric is tested with a negative stretch.
     columns = {
-        "value": plan.score(subject).value,
-        "baseline_value": plan.score(pair.old).value,
-        "direction": pl.lit(metric.direction),
-        "ideal": pl.lit(metric.ideal, pl.Float64),
-        "metric name": pl.lit(metric.name),
-        "degrees": gap.degrees,
-        "n units": gap.n_units,
-        "units": gap.units,
-        "has time": pl.lit(jackknife.units.time is not None),
-        # Only replicates that come from subtracting a unit can lose their digits.
-        "baseline error": pl.lit(0.0, pl.Float64)
-        if is_plain
-        else jackknife.spread(metric, subject, old).error,
+        _of_gap(figure, stretch).meta.output_name(): getattr(spread_of(stretch), figure)
+        if stretch >= 0 or metric.ideal is not None
+        else pl.lit(None, pl.Float64)
+        for stretch in stretches
+        for figure in ("error", "independent_error", "skew")
     }
-    # A value that is best at zero is also tested against the baseline's mirror image.
-    for side, sign in (("gap", 1), ("mirror", -1)):
-        spreads: list[Spread | None] = [None] * 3
-        if sign == 1 or metric.ideal is not None:
-            spreads = [spread(sign * (1 + change * margin)) for change in (0, 1, -1)]
-        for name, found in zip(("error", "error above", "error below"), spreads, strict=True):
-            columns[f"{side} {name}"] = found.error if found else nothing
-        columns[f"{side} skew"] = spreads[0].skew if spreads[0] else nothing
-    return columns
+    spread = spread_of(1.0)
+    figures = Figures(
+        value=value,
+        baseline_value=baseline_value,
+        origin=pl.lit(metric.best if math.isfinite(metric.best) else 0.0, pl.Float64),
+        is_maximized=pl.lit(metric.direction == "maximize"),
+        is_two_sided=pl.lit(metric.ideal is not None),
+        is_fair=pl.lit(pair.is_fair),
+        count=counts.rows,
+        n_nonzero=counts.nonzero,
+        n_not_one=counts.not_one,
+        n_missing=count(~plan.rows(pair.predicted[0]).complete),
+        baseline_missing=count(~plan.rows(pair.predicted[1]).complete),
+        has_bad_weight=pl.lit(False) if rows.weight is None else count(rows.invalid([])) > 0,
+        total_weight=plan.reducer(subject).total_weight(),
+        actual_size=size(subject.inputs[0]),
+        model_size=size(subject.inputs[1]),
+        baseline_size=size(pair.old.inputs[1]),
+        units=spread.units,
+        n_units=spread.n_units,
+        degrees=spread.degrees,
+        # Only replicates that come from subtracting a unit can lose their digits.
+        baseline_error=pl.lit(0.0, pl.Float64)
+        if jackknife.is_plain_mean(subject)
+        else jackknife.spread(metric, subject, old).error,
+    )
+    return vars(figures) | columns
 
 
 def _without_rounding(plan: Plan, pair: Pair) -> Subject:

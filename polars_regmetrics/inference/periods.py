@@ -17,9 +17,13 @@ from polars_regmetrics.inference.written_times import in_order
 PHASE, BLOCK = "phase", "block"
 # More waves would narrow an interval by at most a tenth, and allow for less dependence.
 MAX_WAVES = 12
-WAVES = frozendict(
-    {f"wave {j}": (math.pi * j * pl.col(PHASE)).cos() for j in range(1, MAX_WAVES + 1)}
-)
+
+
+def waves(phase: pl.Expr) -> list[pl.Expr]:
+    return [(math.pi * j * phase).cos() for j in range(1, MAX_WAVES + 1)]
+
+
+WAVES = frozendict({f"wave {j}": wave for j, wave in enumerate(waves(pl.col(PHASE)))})
 
 
 def n_waves(n_periods: pl.Expr) -> pl.Expr:

@@ -24,7 +24,7 @@ class Estimate(NamedTuple):
     def statistics(self) -> tuple[pl.Expr, pl.Expr]:
         """How many standard errors the value lies from 0: plain, and transformed."""
         t = (self.value / self.error).fill_nan(0.0).abs().clip(upper_bound=1e30)
-        against = (-self.value.sign() * self.skew).clip(lower_bound=0)
+        against = -self.value.sign() * self.skew
         product = (t * against).clip(upper_bound=_TURN)
         return t, (t * (1 - product / 3 + product**2 / 27) - against / 6).clip(lower_bound=0)
 
@@ -43,15 +43,16 @@ class Estimate(NamedTuple):
         return [self.value + side * distance((side * self.skew).clip(0)) for side in (-1, 1)]
 
 
-# Along time the error has few degrees of freedom, while the skew is that of all the periods.
-_DEGREES = (pl.col("degrees"), pl.col("n units") - 1.0)
+def least_p(n_units: pl.Expr) -> pl.Expr:
+    """That of a sign test. No test without assumptions gives a lower one."""
+    return 2.0 ** (1.0 - n_units)
 
 
-def p_value(plain: pl.Expr, transformed: pl.Expr) -> pl.Expr:
-    """Two-sided, on a table with the columns `degrees` and `n units`."""
-    pairs = zip(_DEGREES, (plain, transformed), strict=True)
-    return 2 * pl.max_horizontal(special("stdtr", degrees, -t) for degrees, t in pairs)
+def p_value(plain: pl.Expr, transformed: pl.Expr, degrees: pl.Expr, n_units: pl.Expr) -> pl.Expr:
+    """Two-sided. Along time the error has few `degrees`, while the skew is that of all units."""
+    tails = special("stdtr", degrees, -plain), special("stdtr", n_units - 1.0, -transformed)
+    return pl.max_horizontal(*(2 * tail for tail in tails), least_p(n_units))
 
 
-def critical_values(alpha: float | pl.Expr) -> list[pl.Expr]:
-    return [critical_t(degrees, alpha) for degrees in _DEGREES]
+def critical_values(alpha: float | pl.Expr, degrees: pl.Expr, n_units: pl.Expr) -> list[pl.Expr]:
+    return [critical_t(degrees, alpha), critical_t(n_units - 1.0, alpha)]

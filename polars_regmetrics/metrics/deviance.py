@@ -22,7 +22,7 @@ def pinball(s: Sample, *, quantile: float = 0.5) -> pl.Expr:
     return s.mean(pinball_loss(s.error, quantile))
 
 
-@built_in("deviance", direction="minimize", range=LOSS, strict=True)
+@built_in("deviance", direction="minimize", range=LOSS, strict=True, elicits_mean=True)
 def poisson_deviance(s: Sample) -> pl.Expr:
     """Mean Poisson deviance: `mean(2(y ln(y/μ) − y + μ))`, for actuals y ≥ 0 and predictions μ > 0.
 
@@ -33,7 +33,7 @@ def poisson_deviance(s: Sample) -> pl.Expr:
     return tweedie_deviance.formula(s, power=1)
 
 
-@built_in("deviance", direction="minimize", range=LOSS, strict=True)
+@built_in("deviance", direction="minimize", range=LOSS, strict=True, elicits_mean=True)
 def gamma_deviance(s: Sample) -> pl.Expr:
     """Mean gamma deviance: `mean(2(ln(μ/y) + y/μ − 1))`, for actuals y > 0 and predictions μ > 0.
 
@@ -44,7 +44,7 @@ def gamma_deviance(s: Sample) -> pl.Expr:
     return tweedie_deviance.formula(s, power=2)
 
 
-@built_in("deviance", direction="minimize", range=LOSS, strict=True)
+@built_in("deviance", direction="minimize", range=LOSS, strict=True, elicits_mean=True)
 def tweedie_deviance(s: Sample, *, power: float = 0.0) -> pl.Expr:
     """Mean Tweedie deviance: `mean(2(y^(2−p)/((1−p)(2−p)) − y·μ^(1−p)/(1−p) + μ^(2−p)/(2−p)))`.
 
@@ -92,7 +92,7 @@ def d2_pinball(s: Sample, *, quantile: float = 0.5) -> pl.Expr:
     return pl.when(~s.is_constant(s.actual)).then(score)
 
 
-@built_in("deviance", direction="maximize", range=SCORE, strict=True)
+@built_in("deviance", direction="maximize", range=SCORE, strict=True, elicits_mean=True)
 def d2_tweedie(s: Sample, *, power: float = 0.0) -> pl.Expr:
     """The share of Tweedie deviance removed: `1 − deviance / the deviance of the actual's mean`.
 

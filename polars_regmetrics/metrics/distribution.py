@@ -11,7 +11,7 @@ from polars_regmetrics.formula.sample import Sample
 from polars_regmetrics.metrics.shared import LOSS, SHARE, ratio
 
 
-@built_in("distribution", direction="level", range=SHARE, strict=True)
+@built_in("distribution", direction="level", range=SHARE, strict=True, is_share=True)
 def coverage(s: Sample, *, level: float | None = None) -> pl.Expr:
     """The share of actuals within the interval, bounds included: `mean(lower ≤ actual ≤ upper)`.
 
@@ -84,7 +84,7 @@ def wql(s: Sample) -> pl.Expr:
     return ratio(s.sum(s.part("crps")), s.sum(s.actual.abs()))
 
 
-@built_in("distribution", direction="minimize", range=SHARE, strict=True)
+@built_in("distribution", direction="minimize", range=SHARE, strict=True, is_share=True)
 def crossing_rate(s: Sample) -> pl.Expr:
     """The share of rows in which a quantile lies above a higher one: `mean(any(qᵢ > qᵢ₊₁))`.
 

@@ -10,7 +10,7 @@ from polars_regmetrics.formula.sample import Sample
 from polars_regmetrics.metrics.shared import LOSS, SHARE
 
 
-@built_in("error", direction="minimize", range=LOSS, strict=True)
+@built_in("error", direction="minimize", range=LOSS, strict=True, elicits_mean=True)
 def sse(s: Sample) -> pl.Expr:
     """Sum of squared errors: `Σe²`.
 
@@ -21,7 +21,7 @@ def sse(s: Sample) -> pl.Expr:
     return s.sum(s.error**2)
 
 
-@built_in("error", direction="minimize", range=LOSS, strict=True)
+@built_in("error", direction="minimize", range=LOSS, strict=True, elicits_mean=True)
 def mse(s: Sample) -> pl.Expr:
     """Mean squared error: `mean(e²)`.
 
@@ -32,7 +32,7 @@ def mse(s: Sample) -> pl.Expr:
     return s.mean(s.error**2)
 
 
-@built_in("error", direction="minimize", range=LOSS, strict=True)
+@built_in("error", direction="minimize", range=LOSS, strict=True, elicits_mean=True, is_root=True)
 def rmse(s: Sample) -> pl.Expr:
     """Root mean squared error: `√mean(e²)`.
 
@@ -105,7 +105,7 @@ def error_quantile(s: Sample, *, quantile: float, absolute: bool = True) -> pl.E
     return s.quantile(s.error.abs() if absolute else s.error, quantile)
 
 
-@built_in("error", direction="maximize", range=SHARE)
+@built_in("error", direction="maximize", range=SHARE, is_share=True)
 def within(s: Sample, *, tolerance: float, relative: bool = False) -> pl.Expr:
     """The share of rows that are close enough: `mean(|e| ≤ tolerance)`.
 

@@ -8,7 +8,7 @@ from polars_regmetrics.formula.sample import Sample
 from polars_regmetrics.metrics.shared import SCORE, SHARE, explained, model_size
 
 
-@built_in("fit", direction="maximize", range=SCORE, strict=True)
+@built_in("fit", direction="maximize", range=SCORE, strict=True, elicits_mean=True)
 def r2(s: Sample) -> pl.Expr:
     """Coefficient of determination: `1 − SSE/SST`.
 
@@ -42,7 +42,7 @@ def explained_variance(s: Sample) -> pl.Expr:
     return explained(s.variance(s.error), s.variance(s.actual))
 
 
-@built_in("fit", direction="maximize", range=SCORE, strict=True)
+@built_in("fit", direction="maximize", range=SCORE, strict=True, elicits_mean=True)
 def adj_r2(s: Sample, *, n_features: IntoColumn | None = None) -> pl.Expr:
     """Adjusted R²: `1 − (1 − R²)(n − 1)/(n − p − 1)`, with p = `n_features`.
 

@@ -12,7 +12,7 @@ from polars_regmetrics.metrics import influence
 from polars_regmetrics.metrics.shared import LOSS, SHARE, nonzero
 
 
-@built_in("probability", direction="minimize", range=SHARE, strict=True)
+@built_in("probability", direction="minimize", range=SHARE, strict=True, elicits_mean=True)
 def brier(s: Sample) -> pl.Expr:
     """Brier score: `mean(e²)`, for probabilities from 0 to 1.
 
@@ -24,7 +24,7 @@ def brier(s: Sample) -> pl.Expr:
     return s.mean(s.error**2).clip(0, 1)
 
 
-@built_in("probability", direction="minimize", range=LOSS, strict=True)
+@built_in("probability", direction="minimize", range=LOSS, strict=True, elicits_mean=True)
 def log_loss(s: Sample) -> pl.Expr:
     """Log loss: `mean(−ln(the probability given to what happened))`.
 
@@ -54,7 +54,7 @@ def roc_auc(s: Sample) -> pl.Expr:
     return (0.5 + (mean_rank - 0.5) / nonzero(s.mean(~event))).clip(0, 1)
 
 
-@built_in("probability", direction="maximize", range=SHARE)
+@built_in("probability", direction="maximize", range=SHARE, is_share=True)
 def accuracy(s: Sample, *, cutpoint: float = 0.5) -> pl.Expr:
     """The share of rows in the right class: `(tp + tn) / n`.
 

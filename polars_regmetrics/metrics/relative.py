@@ -82,7 +82,7 @@ def msle(s: Sample) -> pl.Expr:
     return s.mean((s.predicted.log1p() - s.actual.log1p()) ** 2)
 
 
-@built_in("relative", direction="minimize", range=LOSS, strict=True)
+@built_in("relative", direction="minimize", range=LOSS, strict=True, is_root=True)
 def rmsle(s: Sample) -> pl.Expr:
     """Root mean squared log error: `√msle`.
 
@@ -93,7 +93,9 @@ def rmsle(s: Sample) -> pl.Expr:
     return msle.formula(s).sqrt()
 
 
-@built_in("relative", direction="minimize", range=LOSS, strict=True)
+@built_in(
+    "relative", direction="minimize", range=LOSS, strict=True, elicits_mean=True, is_root=True
+)
 def nrmse(s: Sample, *, by: Literal["mean", "range", "sd"] = "mean") -> pl.Expr:
     """Normalised RMSE: `rmse / the size of the actual`, null where that size is 0.
 

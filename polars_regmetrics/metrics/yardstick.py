@@ -8,7 +8,7 @@ from polars_regmetrics.formula.sample import Sample
 from polars_regmetrics.metrics.shared import LOSS, SCORE, ratio
 
 
-@built_in("yardstick", direction="maximize", range=SCORE, strict=True)
+@built_in("yardstick", direction="maximize", range=SCORE, strict=True, elicits_mean=True)
 def skill(s: Sample, *, baseline: IntoColumn) -> pl.Expr:
     """Skill score: `1 − MSE / the baseline's MSE`.
 
@@ -35,7 +35,7 @@ def mase(s: Sample, *, scale: IntoColumn = "mae_scale") -> pl.Expr:
     return s.mean(_scaled_error(s, scale))
 
 
-@built_in("yardstick", direction="minimize", range=LOSS)
+@built_in("yardstick", direction="minimize", range=LOSS, elicits_mean=True, is_root=True)
 def rmsse(s: Sample, *, scale: IntoColumn = "rmse_scale") -> pl.Expr:
     """Root mean squared scaled error: `√mean((e / scale)²)`, for a scale of 0 or more.
 

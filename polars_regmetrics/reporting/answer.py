@@ -13,6 +13,7 @@ _VERDICTS = frozendict(
         "better": "which is clearly better",
         "worse": "which is clearly worse",
         "unclear": "a difference that could be chance",
+        "small": "a difference that is real, but may lie within the margin",
         None: "a difference that could not be tested",
     }
 )
@@ -39,7 +40,10 @@ def _overall(review: Review) -> str:
     old = review.overall.filter(model=review.baseline)[metric].item()
     assert review.comparison is not None
     own = review.comparison.filter(model=model)
-    verdict = next(iter(own.filter(metric=metric)["verdict"]), None)
+    quoted = own.filter(metric=metric)
+    verdict = next(iter(quoted["verdict"]), None)
+    if verdict == "unclear" and (quoted["lower"] * quoted["upper"] > 0).any():
+        verdict = "small"
     worse = " and ".join(own.filter(verdict="worse")["metric"])
     but = f", but it is clearly worse by {worse}" if worse and verdict != "worse" else ""
     return f"{start} against {shown(old)} for {review.baseline}, {_VERDICTS[verdict]}{but}."

@@ -11,6 +11,7 @@ from polars_regmetrics.texts import harmless, shown
 lazy from polars_regmetrics import plot
 lazy from polars_regmetrics.plot.files import as_svg
 
+GATE_RESULT = frozendict({True: "The gate passed.", False: "The gate failed."})
 _LONGEST_CELL = 300
 _STYLE = """
 .regmetrics { max-width: 52rem; margin: 0 auto; padding: 1rem; color: #1a1a1a; background: #fff;
@@ -59,15 +60,15 @@ def document(title: str, body: str) -> str:
 def body(
     title: str,
     answer: Sequence[str],
-    gate: tuple[str, Sequence[str]] | None,
+    gate: tuple[bool, Sequence[str]] | None,
     sections: Sequence[Section],
 ) -> str:
     parts = [f"<h1>{_text(title)}</h1>", *(f'<p class="answer">{_text(s)}</p>' for s in answer)]
     if gate:
-        result, reasons = gate
+        passed, reasons = gate
         items = "".join(f"<li>{_text(reason)}</li>" for reason in reasons)
-        kind, listed = ("gate failed", f"<ul>{items}</ul>") if reasons else ("gate", "")
-        parts.append(f'<div class="{kind}"><strong>{result}</strong>{listed}</div>')
+        kind, listed = "gate" if passed else "gate failed", f"<ul>{items}</ul>" if items else ""
+        parts.append(f'<div class="{kind}"><strong>{GATE_RESULT[passed]}</strong>{listed}</div>')
     for number, section in enumerate(sections):
         if section.draw and section.table is None and not can_draw():
             continue

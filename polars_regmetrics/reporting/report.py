@@ -8,12 +8,13 @@ from pathlib import Path
 import polars as pl
 
 from polars_regmetrics.checks import check_choice
-from polars_regmetrics.columns import IntoColumn
+from polars_regmetrics.columns import IntoColumn, reusable
 from polars_regmetrics.engine.inputs import IntoKeys
 from polars_regmetrics.engine.request import IntoModels
-from polars_regmetrics.formula.metric_set import IntoMetric, IntoMetrics, reusable
+from polars_regmetrics.formula.metric_set import IntoMetric, IntoMetrics
 from polars_regmetrics.formula.prediction import IntoPrediction
-from polars_regmetrics.inference.failures import IntoBound
+from polars_regmetrics.gating.policy import Policy
+from polars_regmetrics.gating.requirements import IntoBound
 from polars_regmetrics.progress import progress
 from polars_regmetrics.reporting import answer, page
 from polars_regmetrics.reporting.review import Review
@@ -57,8 +58,8 @@ class Report:
         """The answer and the main tables with rounded figures, as for a pull request."""
         parts = [f"## {in_markdown(self._title)}\n", in_markdown(" ".join(self.answer)) + "\n"]
         if self._gate:
-            result, reasons = self._gate
-            parts.append(f"**{result}**\n")
+            passed, reasons = self._gate
+            parts.append(f"**{page.GATE_RESULT[passed]}**\n")
             if reasons:
                 parts.append("".join(f"- {in_markdown(reason)}\n" for reason in reasons))
         for section in self._sections:
@@ -72,13 +73,14 @@ class Report:
         return "\n".join(parts)
 
     @property
-    def _gate(self) -> tuple[str, list[str]] | None:
+    def _gate(self) -> tuple[bool, list[str]] | None:
         if self.gate is None:
             return None
-        reasons = self.gate.failures[:_MOST_REASONS]
-        if more := len(self.gate.failures) - len(reasons):
-            reasons.append(f"and {more:,} more")
-        return "The gate failed." if reasons else "The gate passed.", reasons
+        failures = self.gate.failures
+        lines = failures[:_MOST_REASONS]
+        if more := len(failures) - len(lines):
+            lines.append(f"and {more:,} more")
+        return self.gate.passed, [*lines, *self.gate.caveats[:_MOST_REASONS]]
 
     @functools.cached_property
     def _body(self) -> str:
@@ -88,8 +90,11 @@ class Report:
         return self._body
 
     def __repr__(self) -> str:
-        result, reasons = self._gate or ("", [])
-        return "\n".join([*self.answer, result, *(f"- {reason}" for reason in reasons)]).strip()
+        lines = [*self.answer]
+        if self._gate:
+            passed, reasons = self._gate
+            lines += [page.GATE_RESULT[passed], *(f"- {reason}" for reason in reasons)]
+        return "\n".join(lines)
 
 
 def report(
@@ -105,25 +110,30 @@ def report(
     cluster: IntoKeys = None,
     time: str | pl.Expr | None = None,
     ci: float = 0.95,
-    margin: float = 0.0,
-    limit: float = 0.5,
+    limit: float = Policy.limit,
+    margin: float = Policy.margin,
+    segment_margin: float = Policy.segment_margin,
+    segment_floor: float = Policy.segment_floor,
+    total_margin: float = Policy.total_margin,
+    min_events: int = Policy.min_events,
     require: Mapping[IntoMetric, IntoBound] | None = None,
     title: str | None = None,
 ) -> Report:
     """Review models: the answer, the gate, and the tables and charts behind them.
 
     The opening sentences describe the best model besides the baseline, by the first of the
-    `metrics`. The arguments are those of `gate`, and `features` is that of `weak_segments`. The
-    data is held in memory.
+    `metrics`, or else as `compare` does. The arguments are those of `gate`, and `features` is that
+    of `weak_segments`. The data is held in memory.
 
     >>> rm.report(flights, "air_time", "boosted", baseline="linear", features="origin", time="date")
-    On 39,202 rows, the mae of boosted is 9.15 against 10.1 for linear, which is clearly better.
+    On 39,202 rows, the rmse of boosted is 13 against 14 for linear, which is clearly better.
     On average it predicts 5.29 too low.
     No segment stands out against linear, but it is weakest where "origin" IN ...
     The gate passed.
     """
     options = {"weight": weight, "cluster": cluster, "time": time, "ci": ci}
-    rules = {"margin": margin, "limit": limit, "require": require}
+    policy = Policy(limit, margin, segment_margin, segment_floor, total_margin, min_events)
+    rules = vars(policy) | {"require": require}
     with progress("Reviewing"):
         review = Review(
             data, actual, predicted, baseline, by, features, reusable(metrics), options, rules

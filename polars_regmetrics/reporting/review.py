@@ -2,12 +2,12 @@
 
 import functools
 from collections.abc import Mapping
-from typing import Any, cast
+from typing import Any
 
 import polars as pl
 import polars.selectors as cs
 
-from polars_regmetrics.columns import IntoColumn, as_list
+from polars_regmetrics.columns import IntoColumn, as_list, reusable
 from polars_regmetrics.engine.delivery import as_read
 from polars_regmetrics.engine.inputs import IntoKeys
 from polars_regmetrics.engine.request import IntoModels, Request, models_in, wanted_by
@@ -15,17 +15,21 @@ from polars_regmetrics.engine.scoring import Scoring
 from polars_regmetrics.expressions.aggregates import count_true
 from polars_regmetrics.finder.findings import CannotSearchError
 from polars_regmetrics.finder.weak_segments import weak_segments
-from polars_regmetrics.formula.metric_set import IntoMetrics, MetricSet, resolve_metrics
-from polars_regmetrics.formula.prediction import IntoPrediction, Prediction, to_prediction
+from polars_regmetrics.formula.metric import Metric
+from polars_regmetrics.formula.metric_set import IntoMetrics, MetricSet, deciding
+from polars_regmetrics.formula.prediction import IntoPrediction
+from polars_regmetrics.gating.gate import GateResult, gate
 from polars_regmetrics.inference.intervals import has_interval
 from polars_regmetrics.inference.jackknife import has_replicates
-from polars_regmetrics.inference.obstacles import FAVOURS_LOW
+from polars_regmetrics.metrics.error import bias
 from polars_regmetrics.sources import Data, rows_of
 from polars_regmetrics.sources.wanted import Wanted
 from polars_regmetrics.tables.compare import compare
 from polars_regmetrics.tables.evaluate import evaluate
-from polars_regmetrics.tables.gate import GateResult, gate
 
+# Predictions that are stored as Float32 have about this precision.
+_NEGLIGIBLE = 1e-7
+_MEAN_SIZE = Metric(lambda s: s.mean(s.actual.abs()))
 _MOST_TIMES = 120
 _DAYS_AND_MORE = ("1d", "1w", "1mo", "1q", "1y")
 
@@ -48,29 +52,30 @@ class Review:
         """`options` are `weight`, `cluster`, `time` and `ci`, and `rules` those of the gate."""
         self.actual, self.by, self.options = actual, by, options
         self._data, self._rules, self._given_metrics = data, rules, metrics
+        predicted = reusable(predicted)
         roles = self._roles(predicted, baseline)
         named = [name for name in as_list(features) if isinstance(name, str)]
         wanted = roles._replace(either=[*roles.either, *named], rest=True)
         self.rows = rows_of(data, wanted).collect()
-        request = Request(self.rows, actual, predicted, by, options["weight"])
+        request = Request(self.rows, actual, predicted, by, options["weight"], baseline=baseline)
         self.actual_name, self.keys = request.actual_name, request.key_names
-        self.models, self.baseline = _with_baseline(request, baseline)
-        self.candidates = {name: m for name, m in self.models.items() if name != self.baseline}
-        if not self.candidates:
-            raise ValueError("predicted has no model besides the baseline")
+        self.baseline = request.baseline.name if request.baseline else None
+        self.candidates = [model.name for model in request.candidates]
+        in_order = sorted(request.models, key=lambda model: model is not request.baseline)
+        self.models = {model.name: model.prediction for model in in_order}
         scoring = Scoring(self.rows, actual, self.models, None, metrics, None, None, "common")
         self.metrics: MetricSet = scoring.metrics
         if not self.metrics:
             raise ValueError("a report needs a metric besides count")
+        self._default = deciding(None, [*self.models.values()]) if metrics is None else {}
+        self.metric = next(iter(self._default or self.metrics))
+        """The metric that the answer quotes."""
         self._features = self._other_columns(roles) if features is None else features
 
     def _roles(self, predicted: IntoModels, baseline: IntoPrediction | None) -> Wanted:
         """The columns that the call names, bar the features."""
-        models, options = models_in(predicted), self.options
-        used = resolve_metrics(self._given_metrics, ["mae"], models=models).values()
-        names = predicted if isinstance(predicted, Mapping) else ()
-        if baseline is not None and not (isinstance(baseline, str) and baseline in names):
-            models.append(to_prediction(baseline))
+        models, options = models_in(predicted, baseline), self.options
+        used = deciding(self._given_metrics, models).values()
         labels = [*as_list(self.by), *as_list(options["cluster"]), *as_list(options["time"])]
         return wanted_by(models, used, [self.actual, options["weight"]], labels)
 
@@ -81,17 +86,10 @@ class Review:
         return cs.all() - cs.by_name(taken - keys, require_all=False)
 
     @functools.cached_property
-    def metric(self) -> str:
-        """The metric that the answer quotes: the first, unless that would mislead."""
-        table = self.comparison
-        misleads = table is not None and FAVOURS_LOW in table["note"]
-        return "rmse" if misleads else next(iter(self.metrics))
-
-    @functools.cached_property
     def model(self) -> str:
-        """The candidate with the best value of that metric."""
+        """The candidate with the best value of the `metric`."""
         loss = self.metrics[self.metric].loss(pl.col(self.metric))
-        own = self.overall.filter(pl.col("model").is_in(list(self.candidates)))
+        own = self.overall.filter(pl.col("model").is_in(self.candidates))
         return str(own.sort(loss, nulls_last=True, maintain_order=True)["model"][0])
 
     @functools.cached_property
@@ -103,10 +101,12 @@ class Review:
         model = self.models[self.model]
         if not model.has_point:
             return None
+        metrics = {"bias": bias, "size": _MEAN_SIZE}
         table = evaluate(
-            self.rows, self.actual, model, metrics="bias", weight=self.options["weight"]
+            self.rows, self.actual, model, metrics=metrics, weight=self.options["weight"]
         )
-        return cast(float | None, table["bias"].item())
+        is_zero = table.select(pl.col("bias").abs() <= _NEGLIGIBLE * pl.col("size")).item()
+        return 0.0 if is_zero and table["size"].is_finite().all() else table["bias"].item()
 
     @functools.cached_property
     def segments(self) -> pl.DataFrame | None:
@@ -176,26 +176,14 @@ class Review:
     def _against(self) -> dict[str, Any]:
         """The arguments of `compare`, with those of the metrics that it can test."""
         testable = {n: m for n, m in self.metrics.items() if m.direction and has_replicates(m)}
-        metrics = None if self._given_metrics is None else testable or None
+        has_loss = any(metric.ideal is None for metric in testable.values())
+        metrics = self._default or (testable if has_loss else None)
         return {"baseline": self.baseline, "metrics": metrics, **self.options}
 
     def _scores(self, by: IntoKeys, metrics: MetricSet, options: Mapping[str, Any]) -> pl.DataFrame:
         if not any(map(has_interval, metrics.values())):
             options = {"weight": options["weight"]}
         return evaluate(self.rows, self.actual, self.models, by=by, metrics=metrics, **options)
-
-
-def _with_baseline(
-    request: Request, baseline: IntoPrediction | None
-) -> tuple[dict[str, Prediction], str | None]:
-    """All the models by name, and which of them is the baseline."""
-    models = {model.name: model.prediction for model in request.models}
-    if baseline is None or (isinstance(baseline, str) and baseline in models):
-        return models, baseline
-    name = request.model(to_prediction(baseline), "baseline").name
-    if name in models:
-        name += " (baseline)"
-    return {name: to_prediction(baseline), **models}, name
 
 
 def _coarsened(times: pl.Series) -> pl.Series:

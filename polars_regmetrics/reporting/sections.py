@@ -2,6 +2,7 @@
 
 import importlib.util
 from collections.abc import Callable, Iterator, Mapping
+from operator import methodcaller
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -62,8 +63,12 @@ def sections(review: Review, findings: Mapping[bool, pl.DataFrame | str]) -> Ite
         yield Section(
             "Trend over time",
             text,
-            draw=lambda plot: plot.segments(
-                trend, review.metric, along=time if is_line else None, **_meaning(review)
+            draw=methodcaller(
+                "segments",
+                trend,
+                review.metric,
+                along=time if is_line else None,
+                **_meaning(review),
             ),
         )
     yield from _predictions(review)
@@ -94,10 +99,7 @@ def _segments(review: Review) -> Iterator[Section]:
     is_cut = own.height > _MOST_ROWS
     which = f"the worst {_MOST_ROWS} of {own.height:,} segments" if is_cut else "each segment"
     text = f"The table gives the {metric} of {review.model} in {which}."
-
-    def draw(plot: Any) -> Any:
-        return plot.segments(table, metric, **_meaning(review))
-
+    draw = methodcaller("segments", table, metric, **_meaning(review))
     yield Section("Segments", text, listed, draw, is_brief=True)
     if (
         review.baseline is not None
@@ -109,7 +111,7 @@ def _segments(review: Review) -> Iterator[Section]:
         yield Section(
             f"Segments against {review.baseline}",
             text,
-            draw=lambda plot: plot.comparison(judged, metric),
+            draw=methodcaller("comparison", judged, metric),
         )
 
 
@@ -164,7 +166,7 @@ def _predictions(review: Review) -> Iterator[Section]:
             "On the diagonal, each predicted quantile has the share of the actuals below it that"
             " it should."
         )
-        yield Section("Coverage", text, draw=lambda plot: plot.coverage_curve(curve))
+        yield Section("Coverage", text, draw=methodcaller("coverage_curve", curve))
     if not all(model.has_point for model in review.models.values()):
         return
     bins = calibration(rows, actual, review.models, **options)
@@ -172,10 +174,10 @@ def _predictions(review: Review) -> Iterator[Section]:
         "Each point is a tenth of the rows, by prediction. Above the diagonal, a model predicts"
         " too little."
     )
-    yield Section("Calibration", text, draw=lambda plot: plot.calibration(bins))
+    yield Section("Calibration", text, draw=methodcaller("calibration", bins))
     errors = error_histogram(rows, actual, review.models, weight=weight)
     text = "Errors to the right of zero are predictions that were too high."
-    yield Section("The errors' distribution", text, draw=lambda plot: plot.error_histogram(errors))
+    yield Section("The errors' distribution", text, draw=methodcaller("error_histogram", errors))
     worst = worst_rows(rows, actual, review.models[review.model])
     *others, error = worst.columns
     first = sorted(

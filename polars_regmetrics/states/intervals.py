@@ -6,6 +6,7 @@ import polars as pl
 
 from polars_regmetrics.engine.frames import MODEL, join_on
 from polars_regmetrics.engine.plan import Subject
+from polars_regmetrics.inference.events import EventCounts
 from polars_regmetrics.inference.intervals import BoundedRow, column_names
 from polars_regmetrics.inference.jackknife import Jackknife
 from polars_regmetrics.inference.units import Units
@@ -31,16 +32,16 @@ class _OfState(Jackknife):
 
 def table_with_intervals(state: OpenState, units: Units, *, totals: bool) -> pl.DataFrame:
     names, levels = column_names(state.metrics, units, totals), []
-    events = [pl.col(name) for name in ("count", *EVENTS)]
+    counts = EventCounts(*map(pl.col, ("count", *EVENTS)))
     for keys in state.labels.key_sets(totals):
         jackknife = _OfState(state, units, keys)
-        row = BoundedRow(jackknife)
+        row = BoundedRow(units.alpha, jackknife.critical_t)
         row.add(*(pl.col(name).fill_null(0) for name in COUNTS), *jackknife.unit_counts(["count"]))
         for name, metric in state.metrics.items():
             layout = state.layouts[name]
             subject = layout.subject._replace(required=(layout.presence, name))
             jackknife.formulas[subject] = layout.bare_value
-            row.add_metric(metric, subject, layout.score.value, events)
+            row.add_metric(jackknife, metric, subject, layout.score.value, counts)
         row.add(*(pl.col(name).fill_null(0) for name in state.model.own_counts))
         frame = jackknife.run().frame
         if not keys:  # a grand total has a row for each model, even with no data

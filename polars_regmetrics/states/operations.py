@@ -13,7 +13,7 @@ from polars_regmetrics.engine.request import IntoModels, check_merges
 from polars_regmetrics.engine.scoring import IntoSizes, RowRule, Scoring
 from polars_regmetrics.engine.segments import SegmentStatistics
 from polars_regmetrics.formula.metric_set import IntoMetrics
-from polars_regmetrics.inference.obstacles import event_counts
+from polars_regmetrics.inference.events import event_counts
 from polars_regmetrics.inference.units import Units
 from polars_regmetrics.sources import Data
 from polars_regmetrics.states.header import Header
@@ -64,7 +64,7 @@ def accumulate(
     stored, columns = [*COUNTS, *EVENTS, *header.statistics], []
     for required, subjects in scoring.tasks:
         model = plan.model(required, subjects)
-        _, *events = event_counts(plan, required).values()
+        _, *events = event_counts(plan, required)
         counts = (model.n_rows, model.n_missing, *(count.meta.output_name() for count in events))
         own = dict(zip(stored, counts, strict=False))
         # A formula asks for its statistics in the same order on the probe rows as on these.

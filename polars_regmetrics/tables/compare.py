@@ -1,23 +1,23 @@
 """Paired comparisons of models with a baseline."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 import polars as pl
-import polars.selectors as cs
 
 from polars_regmetrics.checks import check_flag, check_number
-from polars_regmetrics.columns import IntoColumn, as_list
+from polars_regmetrics.columns import IntoColumn, as_list, reusable
 from polars_regmetrics.engine.delivery import lazy_in_lazy_out
 from polars_regmetrics.engine.inputs import IntoKeys
 from polars_regmetrics.engine.labels import LEVEL, label
 from polars_regmetrics.engine.request import IntoModels, Request, models_in
-from polars_regmetrics.formula.metric_set import IntoMetrics, MetricSet, resolve_metrics, suited_to
-from polars_regmetrics.formula.prediction import IntoPrediction, Prediction, to_prediction
+from polars_regmetrics.formula.metric_set import IntoMetrics, MetricSet, deciding
+from polars_regmetrics.formula.prediction import IntoPrediction
 from polars_regmetrics.inference import paired, verdicts
 from polars_regmetrics.inference.units import Units
+from polars_regmetrics.inference.untestable import with_reason
 from polars_regmetrics.sources import Data
+from polars_regmetrics.tables.notes import note
 
-DEFAULT_METRICS = ("mae", "rmse")
 _COLUMNS = (
     *("count", "n_missing", "baseline_missing", "baseline_value", "value", "difference"),
     *("relative_difference", "lower", "upper", "p_value", "q_value", "verdict", "note"),
@@ -55,82 +55,82 @@ def compare(
     data, actual, predicted, by, weight, cluster, time, totals
         As in `evaluate`.
     baseline
-        The predictions to beat.
+        The predictions to beat: the name of one of the models, or a further one.
     metrics
-        As in `evaluate`; by default `mae` and `rmse`, or for distributions a score and `coverage`.
+        As in `evaluate`; by default `rmse`, or for distributions a score and `coverage`.
     ci
         The confidence level.
     margin
-        The share of the baseline's value that a difference must be shown to exceed.
+        The share of the baseline's distance from the best value that a difference must be shown
+        to exceed.
 
     Examples
     --------
     >>> flights = rm.datasets.flights()
     >>> table = rm.compare(flights, "air_time", "boosted", baseline="linear", time="date")
     >>> table.select("metric", pl.col("difference", "lower", "upper").round(2), "verdict").rows()
-    [('mae', -0.99, -1.25, -0.73, 'better'), ('rmse', -1.03, -1.26, -0.8, 'better')]
+    [('rmse', -1.03, -1.26, -0.8, 'better')]
 
     """
-    check_flag("totals", totals)
     check_number("margin", margin, 0)
-    predicted, reference = without_baseline(predicted, baseline)
-    chosen = compared_by(metrics, [*models_in(predicted), reference])
-    for metric in chosen.values():
-        paired.check_comparable(metric)
+    predicted = reusable(predicted)
+    chosen = deciding(metrics, models_in(predicted, baseline))
     further = [*metric.recipe.columns for metric in chosen.values()]
-    request = Request(
-        data,
-        actual,
-        predicted,
-        by,
-        weight,
-        [*reference.columns(), *further],
-        [*as_list(cluster), *as_list(time)],
-    )
-    # Data in long form has its own key `model`.
-    has_models = request.labels.several or "model" not in request.key_names
-    request.labels = request.labels._replace(several=has_models)
-    request.check_output([*([LEVEL] if totals else []), "metric", *_COLUMNS, "baseline"])
-    old = request.model(reference, "baseline", baseline if isinstance(baseline, str) else None)
-    pairs = [
-        paired.Pair.of(request, metric, new, old, is_default=metrics is None)
-        for new in request.models
-        for metric in chosen.values()
-    ]
-    units = Units(request, cluster, time, ci)
-    labels = request.labels._replace(models=[m.name for m in request.models for _ in chosen])
-
-    levels = [paired.measure(units, pairs, keys, margin) for keys in labels.key_sets(totals)]
-    has_mirror = any(metric.ideal is not None for metric in chosen.values())
-    metric_names = label([*chosen] * len(request.models))
-    table = verdicts.judge(
-        labels.stack(levels),
-        len(request.keys),
-        units.alpha,
-        margin,
-        has_mirror=has_mirror,
-    )
-    return table.select(
-        *labels.columns(totals), metric_names.alias("metric"), *_COLUMNS, baseline=pl.lit(old.name)
-    )
+    units = [*as_list(cluster), *as_list(time)]
+    request = Request(data, actual, predicted, by, weight, further, units, baseline=baseline)
+    comparison = Comparison(request, chosen, cluster, time, ci, totals=totals)
+    levels = [comparison.measure(keys, [margin]) for keys in request.labels.key_sets(totals)]
+    return comparison.table(levels, margin)
 
 
-def compared_by(metrics: IntoMetrics | None, models: Sequence[Prediction]) -> MetricSet:
-    if metrics is None:
-        metrics = suited_to(models, DEFAULT_METRICS, ("interval_score", "coverage"))
-    return resolve_metrics(metrics, (), models=models)
+class Comparison:
+    """Each of a request's candidates against its baseline, by each of the metrics."""
 
+    def __init__(
+        self,
+        request: Request,
+        metrics: MetricSet,
+        cluster: IntoKeys,
+        time: str | pl.Expr | None,
+        ci: float,
+        *,
+        totals: bool,
+    ) -> None:
+        check_flag("totals", totals)
+        if request.baseline is None:
+            raise TypeError("baseline must name the predictions to beat")
+        for metric in metrics.values():
+            paired.check_comparable(metric)
+        self.request, self.metrics = request, metrics
+        self._baseline, self._totals = request.baseline.name, totals
+        # Data in long form has its own key `model`.
+        has_models = request.labels.several or "model" not in request.key_names
+        request.labels = request.labels._replace(several=has_models)
+        request.check_output([*([LEVEL] if totals else []), "metric", *_COLUMNS, "baseline"])
+        self._pairs = [
+            paired.Pair.of(request, metric, model)
+            for model in request.candidates
+            for metric in metrics.values()
+        ]
+        self.units = Units(request, cluster, time, ci)
+        names = [model.name for model in request.candidates for _ in metrics]
+        self.labels = request.labels._replace(models=names)
+        self.note = note(self.units.alpha, has_time=self.units.time is not None)
+        self._has_mirror = any(metric.ideal is not None for metric in metrics.values())
 
-def without_baseline(
-    predicted: IntoModels, baseline: IntoPrediction
-) -> tuple[IntoModels, Prediction]:
-    """A baseline's name may be among a selector's columns, or name a `Prediction` of the models."""
-    if isinstance(predicted, Iterator):
-        predicted = list(predicted)
-    if isinstance(predicted, cs.Selector) and isinstance(baseline, str):
-        return predicted - cs.by_name(baseline, require_all=False), Prediction(baseline)
-    if isinstance(predicted, Mapping) and isinstance(baseline, str):
-        others = dict(predicted)
-        if isinstance(named := others.pop(baseline, None), Prediction):
-            return others, named
-    return predicted, to_prediction(baseline)
+    def measure(self, keys: Sequence[str], margins: Iterable[float]) -> pl.LazyFrame:
+        """The columns of `paired` for tests with these margins, the `reason` and the `metric`."""
+        stretches = {*verdicts.stretches(m, has_mirror=self._has_mirror) for m in margins}
+        table = paired.measure(self.units, self._pairs, keys, stretches)
+        names = label([*self.metrics] * len(self.request.candidates))
+        return with_reason(table, self.units.alpha).with_columns(metric=names)
+
+    def table(self, levels: Sequence[pl.LazyFrame], margin: float) -> pl.LazyFrame:
+        """The table of `compare`, from the `measure` of each level."""
+        labels, alpha = self.labels, self.units.alpha
+        table = verdicts.judge(
+            labels.stack(levels), len(labels.keys), alpha, margin, has_mirror=self._has_mirror
+        )
+        return table.with_columns(note=self.note).select(
+            *labels.columns(self._totals), "metric", *_COLUMNS, baseline=pl.lit(self._baseline)
+        )

@@ -1,20 +1,25 @@
 """Models ranked over many series."""
 
 import math
-from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
 
-from polars_regmetrics.columns import IntoColumn, as_list
+from polars_regmetrics.columns import IntoColumn, as_list, reusable
 from polars_regmetrics.engine.delivery import lazy_in_lazy_out
 from polars_regmetrics.engine.frames import MODEL
 from polars_regmetrics.engine.inputs import IntoKeys
 from polars_regmetrics.engine.labels import output
 from polars_regmetrics.engine.request import IntoModels, models_in
 from polars_regmetrics.engine.scoring import Scoring
-from polars_regmetrics.formula.metric_set import UNLIKE_GRIDS, IntoMetric, is_comparable
-from polars_regmetrics.formula.prediction import IntoPrediction, to_prediction
+from polars_regmetrics.formula.metric_set import (
+    UNLIKE_GRIDS,
+    IntoMetric,
+    is_comparable,
+    one_deciding,
+)
+from polars_regmetrics.formula.prediction import IntoPrediction
+from polars_regmetrics.metrics.error import rmse
 from polars_regmetrics.sources import Data
 from polars_regmetrics.tables.series import split_keys
 
@@ -31,7 +36,7 @@ def leaderboard(
     *,
     over: IntoKeys,
     by: IntoKeys = None,
-    metric: IntoMetric = "mae",
+    metric: IntoMetric | None = None,
     baseline: IntoPrediction | None = None,
     weight: IntoColumn | None = None,
 ) -> pl.LazyFrame:
@@ -40,7 +45,9 @@ def leaderboard(
     The table has a row per segment and model, the best mean score first. All models are scored on
     the same rows of the same `n_series` series; `n_undefined` more had no value for some model.
 
-    - `value` is the mean score, and `mean_rank` the mean place, where tied models share theirs.
+    - `value` is the mean score. For `rmse` it is the root of the mean MSE, since the mean of the
+      roots would favour a model of zeros on short, sparse series.
+    - `mean_rank` is the mean place, where tied models share theirs.
     - `win_rate` is the share of its duels with other models that a model wins; ties count half.
     - `best_in` is the number of series in which it alone is best.
     - `skill` is 1 − the geometric mean of its loss over the baseline's. Each series' ratio is kept
@@ -53,7 +60,8 @@ def leaderboard(
     over
         The keys that tell the series apart.
     metric
-        One metric with a direction. A model whose score is NaN comes last in that series.
+        One metric with a direction; by default `rmse`, or the proper score of distributions. A
+        model whose score is NaN comes last in that series.
     baseline
         The name of one of the models, or a further one.
 
@@ -71,10 +79,12 @@ def leaderboard(
     │ linear  ┆ 10.917758 ┆ 0.125    ┆ 2       ┆ 0.0     │
     └─────────┴───────────┴──────────┴─────────┴─────────┘
     """
-    models, place = _with_baseline(predicted, baseline)
+    predicted = reusable(predicted)
+    chosen = one_deciding(metric, models_in(predicted, baseline))
     keys: Any = [*as_list(by), *as_list(over)]
-    scoring = Scoring(data, actual, models, keys, {"value": metric}, weight, None, "common")
-    chosen = scoring.metrics["value"]
+    scoring = Scoring(
+        data, actual, predicted, keys, {"value": chosen}, weight, None, "common", (), baseline
+    )
     if chosen.direction is None:
         raise ValueError(f"{chosen.name} has no direction, so it cannot rank models")
     if not is_comparable(chosen, [model.prediction for model in scoring.request.models]):
@@ -92,44 +102,26 @@ def leaderboard(
     scores = scores.with_columns(loss=chosen.loss(_VALUE)).with_columns(
         rank=_LOSS.rank().over(within)
     )
+    is_rmse = chosen.formula is rmse.formula
+    mean, mean_loss = ((c**2).mean().sqrt() if is_rmse else c.mean() for c in (_VALUE, _LOSS))
     columns = {
         "n_series": _VALUE.count().cast(pl.Int64),
         "n_undefined": _VALUE.null_count().cast(pl.Int64),
-        "value": _VALUE.mean(),
+        "value": mean,
         "mean_rank": _RANK.mean(),
         "win_rate": (n_models - _RANK.mean()) / (n_models - 1),
         "best_in": (_RANK == 1).sum().cast(pl.Int64),
     }
-    if baseline is not None:
-        number = labels.models.index(place) if isinstance(place, str) else n_models - 1
+    if scoring.request.baseline is not None:
+        number = labels.models.index(scoring.request.baseline.name)
         reference = pl.when(pl.col(MODEL) == number).then(_LOSS).nan_max().over(within)
         scores = scores.with_columns(ratio=_ratio(_LOSS, reference))
         columns["skill"] = 1 - pl.col("ratio").log().mean().exp()
     scoring.request.labels = labels
     scoring.request.check_output(columns)
-    table = scores.group_by(*labels.keys, MODEL).agg(**columns, loss=_LOSS.mean())
+    table = scores.group_by(*labels.keys, MODEL).agg(**columns, loss=mean_loss)
     table = table.sort(*labels.keys, "loss", "mean_rank", MODEL, nulls_last=True)
     return table.select(*labels.columns(), *columns)
-
-
-def _with_baseline(
-    predicted: IntoModels, baseline: IntoPrediction | None
-) -> tuple[IntoModels, str | None]:
-    """All the models, and the baseline's name among them. Without a name, it is the last."""
-    if baseline is None:
-        return predicted, None
-    if isinstance(predicted, Mapping):
-        name = baseline if isinstance(baseline, str) else "baseline"
-        if name in predicted and not isinstance(baseline, str):
-            raise ValueError("a model is named 'baseline'; pass baseline='baseline' to use it")
-        return {**predicted, name: predicted.get(name, baseline)}, name
-    if isinstance(predicted, pl.selectors.Selector) and isinstance(baseline, str):
-        predicted -= pl.selectors.by_name(baseline, require_all=False)
-    models = models_in(predicted)
-    names = [first for model in models if isinstance(first := model.columns()[0], str)]
-    if isinstance(baseline, str) and baseline in names:
-        return models, baseline
-    return [*models, to_prediction(baseline)], None
 
 
 def _ratio(loss: pl.Expr, reference: pl.Expr) -> pl.Expr:

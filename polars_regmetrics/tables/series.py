@@ -1,7 +1,6 @@
 """Scores of each series, and their mean."""
 
-import math
-from collections.abc import Sequence
+import functools
 
 import polars as pl
 
@@ -9,11 +8,12 @@ from polars_regmetrics.checks import check_number
 from polars_regmetrics.columns import as_list
 from polars_regmetrics.engine.frames import MODEL
 from polars_regmetrics.engine.inputs import IntoKeys
-from polars_regmetrics.engine.labels import LEVEL, Labels, output, outputs
+from polars_regmetrics.engine.labels import LEVEL, Labels, output
 from polars_regmetrics.engine.scoring import Scoring
 from polars_regmetrics.formula.metric_set import own_counts
 from polars_regmetrics.inference.distributions import critical_t
-from polars_regmetrics.inference.intervals import has_width
+from polars_regmetrics.inference.intervals import BoundedRow
+from polars_regmetrics.inference.spread import Spread
 
 
 def split_keys(scoring: Scoring, over: IntoKeys, role: str) -> tuple[Labels, list[str]]:
@@ -33,17 +33,21 @@ def averaged(scoring: Scoring, over: IntoKeys, *, totals: bool, ci: float | None
         check_number("ci", ci, 0, 1, closed=False)
     labels, series = split_keys(scoring, over, "average_over")
     of_series = {name: pl.col(output(i)) for i, name in enumerate(scoring.columns)}
-    values = [of_series[name] for name in scoring.metrics]
-    columns = [(name, of_series[name].sum()) for name in ("count", "n_missing")]
-    columns.append(("n_series", pl.len().cast(pl.Int64)))
-    for name, value in zip(scoring.metrics, values, strict=True):
-        columns.append((name, value.mean()))
-        if ci is not None:
-            columns += zip((f"{name}_lower", f"{name}_upper"), _bounds(value, 1 - ci), strict=True)
-    for name, value in zip(scoring.metrics, values, strict=True):
-        columns.append((f"{name}_undefined", value.null_count().cast(pl.Int64)))
-    columns += [(name, of_series[name].sum()) for name in own_counts(scoring.metrics)]
-    names, means = [name for name, _ in columns], outputs(mean for _, mean in columns)
+    alpha = 1 - (ci or 0)
+    row = BoundedRow(alpha, functools.partial(critical_t, alpha=alpha))
+    names = ["count", "n_missing", "n_series"]
+    row.add(of_series["count"].sum(), of_series["n_missing"].sum(), pl.len().cast(pl.Int64))
+    for name, metric in scoring.metrics.items():
+        if ci is None:
+            names.append(name)
+            row.add(of_series[name].mean())
+        else:
+            names += [name, f"{name}_lower", f"{name}_upper"]
+            spread = Spread.of_terms(of_series[name].cast(pl.Float64))
+            row.add_estimate(of_series[name].mean(), spread, metric.range)
+    names += [*(f"{name}_undefined" for name in scoring.metrics), *own_counts(scoring.metrics)]
+    row.add(*(of_series[name].null_count().cast(pl.Int64) for name in scoring.metrics))
+    row.add(*(of_series[name].sum() for name in own_counts(scoring.metrics)))
     scoring.request.check_output([*([LEVEL] if totals else []), *names])
     segments = scoring.measure(will_merge=totals)
     levels: list[pl.LazyFrame] = []
@@ -51,13 +55,5 @@ def averaged(scoring: Scoring, over: IntoKeys, *, totals: bool, ci: float | None
         segments = segments.with_frame(segments.frame.cache())
     for keys in labels.key_sets(totals):
         scores = segments.roll_up([*keys, *series]) if levels else segments
-        levels.append(scores.values().group_by(*keys, MODEL).agg(**means))
+        levels.append(row.finished(scores.values().group_by(*keys, MODEL).agg(**row.figures), keys))
     return labels.table(levels, names, totals)
-
-
-def _bounds(value: pl.Expr, alpha: float) -> Sequence[pl.Expr]:
-    """Student's interval, with the series as independent units."""
-    n, mean = value.count().cast(pl.Float64), value.mean()
-    half_width = critical_t(n - 1, alpha) * value.std() / n.sqrt()
-    ends = (mean - half_width, mean + half_width)
-    return [pl.when(mean.is_nan()).then(math.nan).when(has_width(*ends)).then(e) for e in ends]

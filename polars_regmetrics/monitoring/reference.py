@@ -9,7 +9,7 @@ import polars as pl
 from polars_regmetrics.engine import moments
 from polars_regmetrics.engine.durations import Duration
 from polars_regmetrics.engine.frames import join_on
-from polars_regmetrics.inference.change import CONSECUTIVE, RECENT, SAME_WEEKDAYS, SLIDING
+from polars_regmetrics.monitoring.change import CONSECUTIVE, RECENT, SAME_WEEKDAYS, SLIDING
 from polars_regmetrics.states.timeline import N_PERIODS, Timeline, ending_at
 
 REFERENCE = "reference"

@@ -11,16 +11,17 @@ from polars_regmetrics.engine.durations import IntoDuration
 from polars_regmetrics.engine.frames import MODEL, join_on
 from polars_regmetrics.engine.inputs import IntoKeys
 from polars_regmetrics.formula.metric import Metric
-from polars_regmetrics.inference import change, faults, verdicts
+from polars_regmetrics.inference import verdicts
+from polars_regmetrics.inference.events import MIN_EVENTS
 from polars_regmetrics.inference.intervals import has_interval
-from polars_regmetrics.inference.obstacles import MIN_EVENTS
-from polars_regmetrics.states.reading import EVENTS, IntoStates
-from polars_regmetrics.states.reference import (
+from polars_regmetrics.monitoring import change, faults
+from polars_regmetrics.monitoring.reference import (
     REFERENCE,
     windows_of,
     without_faults,
     without_partial,
 )
+from polars_regmetrics.states.reading import EVENTS, IntoStates
 from polars_regmetrics.states.timeline import Timeline
 
 _COLUMNS = (
@@ -103,7 +104,10 @@ def drift(
         table = join_on(_segments(scored.lazy(), keys, metric, is_sum=is_sum), onsets.lazy(), keys)
         tables.append(table.with_columns(metric=pl.lit(name), place=len(tables)))
     table = pl.concat(tables).collect().lazy()
-    for stage in (*change.p_values(margin), *verdicts.adjusted(pl.lit(True), 1 - ci)):
+    for stage in (
+        *change.p_values(margin),
+        *verdicts.adjusted(pl.lit(True), 1 - ci, pl.col("is better")),
+    ):
         table = table.with_columns(**stage)
     table = table.with_columns(**change.usual_losses()).with_columns(**_ranges())
     table = table.sort(*opened.keys, MODEL, "place", nulls_last=True)

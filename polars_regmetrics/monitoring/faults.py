@@ -6,8 +6,8 @@ import polars as pl
 
 from polars_regmetrics.engine.frames import join_on
 from polars_regmetrics.formula.metric import Metric
-from polars_regmetrics.inference import change
 from polars_regmetrics.inference.distributions import critical_t
+from polars_regmetrics.monitoring import change
 
 # Each single window of a fault that lasts need only lie above a range of this level.
 _LOOSE_ALPHA = 0.1

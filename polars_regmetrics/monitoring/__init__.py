@@ -1,0 +1,1 @@
+"""Whether a model in production has become worse, from its states."""
