@@ -64,7 +64,8 @@ def false_alarms(
     errors: str, rows: int, tables: int, time: str | None = None
 ) -> tuple[float, float]:
     """For equal models in 200 segments: the p-values below 0.05, and the tables with a verdict."""
-    found = [compared(two_models(errors, (200, rows), seed), time=time) for seed in range(tables)]
+    frames = (two_models(errors, (200, rows), seed) for seed in range(tables))
+    found = [compared(frame, metrics=["mae", "rmse"], time=time) for frame in frames]
     low = (
         pl.concat(found).group_by("metric").agg((pl.col("p_value") < 0.05).fill_null(False).mean())
     )
@@ -121,6 +122,17 @@ def gate_passes(errors: str, shape: tuple[int, int], runs: int) -> float:
     return np.mean([rm.gate(frame, "y", "new", baseline="old", by=by).passed for frame in frames])
 
 
+def gate_passes_on_claims(policies: int, factor: float, runs: int) -> float:
+    """One policy in twenty has a lognormal claim. The new model is the true one times a factor."""
+    rng, passed = np.random.default_rng(policies), []
+    for _ in range(runs):
+        rate = rng.uniform(0.03, 0.07, policies)
+        y = (rng.random(policies) < rate) * rng.lognormal(-(1.5**2) / 2, 1.5, policies)
+        frame = pl.DataFrame({"y": y, "old": rate, "new": rate * factor})
+        passed.append(rm.gate(frame, "y", "new", baseline="old").passed)
+    return np.mean(passed)
+
+
 def main() -> None:
     def row(case: str, *shares: float) -> None:
         print(f"| {case} | {' | '.join(f'{share:.1%}' for share in shares)} |", flush=True)
@@ -146,12 +158,15 @@ def main() -> None:
         row(f"power over the paired t-test's, {rows:,} {unit}", relative_power(rows, 10_000, time))
     for claims in ("Poisson", "Bernoulli"):
         row(f"{claims}, × 0.7, 20,000 rows: worse", too_low(claims, 20_000, 500, 0.7, "worse"))
+    shapes = ((1, 100), (1, 300), (1, 1000), (1, 3000), (1, 10_000), (100, 100), (5000, 6))
+    names = " | ".join(f"{count:,} × {rows:,}" for count, rows in shapes)
+    print(f"\n| the gate passes equal models | {names} |\n|---|{'--:|' * len(shapes)}")
     for errors in ("normal", "t(5)"):
-        for shape in ((1, 100), (1, 1000), (20, 100), (5000, 6)):
-            case = (
-                f"the gate passes equal models: {errors} errors, {shape[0]:,} × {shape[1]:,} rows"
-            )
-            row(case, gate_passes(errors, shape, 300))
+        row(f"{errors} errors", *(gate_passes(errors, shape, 200) for shape in shapes))
+    print(f"\n| the gate passes | 500 | 2,000 | 20,000 policies |\n|---|{'--:|' * 3}")
+    for factor in (0, 0.7, 0.97):
+        shares = (gate_passes_on_claims(policies, factor, 200) for policies in (500, 2000, 20_000))
+        row(f"the true model × {factor}", *shares)
 
 
 if __name__ == "__main__":

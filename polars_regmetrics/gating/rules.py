@@ -7,6 +7,9 @@ import polars as pl
 
 from polars_regmetrics.engine.frames import MODEL
 from polars_regmetrics.engine.labels import Labels
+from polars_regmetrics.formula.metric import Metric
+from polars_regmetrics.formula.sample import Sample
+from polars_regmetrics.formula.traits import Traits
 from polars_regmetrics.gating.checks import Rule, checks, located
 from polars_regmetrics.gating.policy import Policy
 from polars_regmetrics.inference import paired, skewed_t, verdicts
@@ -44,7 +47,7 @@ def against_baseline(
     if has_segments:
         yield _no_worse_segment(judged(segments), overall, policy, alpha)
     if any(metric.traits.elicits_mean for metric in comparison.metrics.values()):
-        yield _no_worse_total(_biases(comparison, keys), policy, alpha)
+        yield _no_worse_total(comparison, keys, policy)
 
 
 def _enough_events(overall: pl.DataFrame, policy: Policy) -> pl.DataFrame:
@@ -88,20 +91,30 @@ def _no_worse_segment(
     return _tested(table, Rule.SEGMENT, alpha, *estimates, exceeds=exceeds)
 
 
-def _no_worse_total(biases: pl.DataFrame, policy: Policy, alpha: float) -> pl.DataFrame:
+def _no_worse_total(comparison: Comparison, keys: list[str], policy: Policy) -> pl.DataFrame:
     """Large claims drown any other difference in a loss, even that of predicting none."""
-    further = DIFFERENCE * PAIRED.total_weight / PAIRED.actual_size
-    table = biases.with_columns(figure=further, bound=policy.total_margin)
-    return _tested(table, Rule.TOTAL, alpha, cautious_gap(0))
-
-
-def _biases(comparison: Comparison, keys: list[str]) -> pl.DataFrame:
     request, units = comparison.request, comparison.units
-    pairs = [paired.Pair.of(request, bias, model) for model in request.candidates]
+    both = [(model, metric) for model in request.candidates for metric in (bias, _IMBALANCE)]
+    pairs = [paired.Pair.of(request, metric, model) for model, metric in both]
     table = with_reason(paired.measure(units, pairs, keys, [0]), units.alpha)
-    labels = request.labels._replace(models=[model.name for model in request.candidates])
-    biases = table.with_columns(metric=pl.lit("bias")).collect(engine="in-memory")
-    return _placed(biases, comparison, labels)
+    measured = table.with_columns(metric=pl.lit("bias")).collect(engine="in-memory")
+    placed = _placed(
+        measured, comparison, request.labels._replace(models=[m.name for m, _ in both])
+    )
+    biases, imbalances = (placed.gather_every(2, offset) for offset in (0, 1))
+    further = biases.select(figure=DIFFERENCE * PAIRED.total_weight / PAIRED.actual_size)
+    tests = imbalances.with_columns(*further, bound=policy.total_margin)
+    found = _tested(tests, Rule.TOTAL, units.alpha, cautious_gap(0))
+    return found.with_columns(biases["value"], biases["baseline_value"])
+
+
+def _imbalance(s: Sample) -> pl.Expr:
+    """The bias over the MAE. It is 0 when the bias is, but one huge claim cannot make it noisy."""
+    size = s.mean(s.error.abs())
+    return pl.when(size == 0).then(0.0).otherwise(s.mean(s.error) / size)
+
+
+_IMBALANCE = Metric(_imbalance, Traits(direction="zero", strict=True))
 
 
 def _placed(table: pl.DataFrame, comparison: Comparison, labels: Labels) -> pl.DataFrame:

@@ -106,7 +106,7 @@ class BoundedRow:
         if metric.traits.is_share or metric.formula is actual_mean.formula:
             is_share = metric.traits.is_share or counts.is_binary.all()
             trials = self._trials(value, spread, counts.rows)
-            figures["trials"] = pl.when(is_share).then(trials)
+            figures["trials"] = pl.when(is_share & (spread.n_units > 1)).then(trials)
         return self._add_bounded(value, figures, metric.range)
 
     def finished(self, figures: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:

@@ -24,6 +24,8 @@ from polars_regmetrics.inference.units import Units
 _ROUNDING = 1e-12
 # Leaving out a row that outweighs all others keeps about eight digits of the baseline's error.
 _REPLICATE_ROUNDING = 1e-6
+# Over the number of rows, the skew that a sample may hide. It is set by benchmarks/verdicts.py.
+_UNSEEN_SKEW = 5
 
 
 @dataclass(frozen=True)
@@ -124,7 +126,22 @@ def measure(
         difference=pl.when(PAIRED.is_two_sided).then(NEW.abs() - OLD.abs()).otherwise(plain),
         noise=_ROUNDING * PAIRED.baseline_value.abs() + _REPLICATE_ROUNDING * PAIRED.baseline_error,
     )
-    return table.with_columns(is_better=(DIFFERENCE > 0) == PAIRED.is_maximized)
+    table = table.with_columns(is_better=(DIFFERENCE > 0) == PAIRED.is_maximized)
+    return table.with_columns(_with_unseen_skew(stretch) for stretch in {1.0, *stretches} - {0})
+
+
+def _with_unseen_skew(stretch: float) -> pl.Expr:
+    """A gap's skew, with more against the winner where large values may be yet to come.
+
+    That is where the winner predicts less than the loser, and the actual is lower still. A few
+    rows without a large claim look just so, and show none of the skew that they lack.
+    """
+    new, old, (value, _, skew) = PAIRED.model_size, PAIRED.baseline_size, gap(stretch)
+    is_below_both = PAIRED.actual_size < 0.9 * pl.min_horizontal(new, old)
+    away = -value.sign()
+    against = (away * skew).clip(lower_bound=0) + _UNSEEN_SKEW / PAIRED.count
+    is_suspect = ((new < old) == IS_BETTER) & is_below_both
+    return pl.when(is_suspect).then(away * against).otherwise(skew).alias(skew.meta.output_name())
 
 
 def _columns(jackknife: Jackknife, pair: Pair, stretches: Sequence[float]) -> dict[str, pl.Expr]:

@@ -7,14 +7,15 @@ from typing import Any
 import polars as pl
 import polars.selectors as cs
 
-from polars_regmetrics.columns import IntoColumn, as_list, reusable
+from polars_regmetrics.columns import IntoColumn, as_list, reusable, to_expr
 from polars_regmetrics.engine.delivery import as_read
 from polars_regmetrics.engine.inputs import IntoKeys
-from polars_regmetrics.engine.request import IntoModels, Request, models_in, wanted_by
+from polars_regmetrics.engine.request import IntoModels, ModelColumns, Request, models_in, wanted_by
 from polars_regmetrics.engine.scoring import Scoring
 from polars_regmetrics.expressions.aggregates import count_true
 from polars_regmetrics.finder.findings import CannotSearchError
 from polars_regmetrics.finder.weak_segments import weak_segments
+from polars_regmetrics.formula.distributions import Quantiles
 from polars_regmetrics.formula.metric import Metric
 from polars_regmetrics.formula.metric_set import IntoMetrics, MetricSet, deciding
 from polars_regmetrics.formula.prediction import IntoPrediction
@@ -59,10 +60,11 @@ class Review:
         self.rows = rows_of(data, wanted).collect()
         request = Request(self.rows, actual, predicted, by, options["weight"], baseline=baseline)
         self.actual_name, self.keys = request.actual_name, request.key_names
-        self.baseline = request.baseline.name if request.baseline else None
-        self.candidates = [model.name for model in request.candidates]
+        names = {model.name: _shown_name(model) for model in request.models}
+        self.baseline = names[request.baseline.name] if request.baseline else None
+        self.candidates = [names[model.name] for model in request.candidates]
         in_order = sorted(request.models, key=lambda model: model is not request.baseline)
-        self.models = {model.name: model.prediction for model in in_order}
+        self.models = {names[model.name]: model.prediction for model in in_order}
         scoring = Scoring(self.rows, actual, self.models, None, metrics, None, None, "common")
         self.metrics: MetricSet = scoring.metrics
         if not self.metrics:
@@ -184,6 +186,17 @@ class Review:
         if not any(map(has_interval, metrics.values())):
             options = {"weight": options["weight"]}
         return evaluate(self.rows, self.actual, self.models, by=by, metrics=metrics, **options)
+
+
+def _shown_name(model: ModelColumns) -> str:
+    """Unnamed quantiles go by their first column, which in a sentence would seem to be meant."""
+    if not isinstance(model.prediction, Quantiles) or model.prediction.point is not None:
+        return model.name
+    first, *others = (
+        to_expr(c, "predicted").meta.output_name() for c in model.prediction.columns()
+    )
+    is_unnamed = others and model.name in (first, f"{first} (baseline)")
+    return model.name.replace(first, f"{first}–{others[-1]}", 1) if is_unnamed else model.name
 
 
 def _coarsened(times: pl.Series) -> pl.Series:

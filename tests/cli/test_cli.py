@@ -313,6 +313,7 @@ def test_a_failed_write_leaves_the_old_file(run, monkeypatch):
     assert os.path.getsize("out.parquet") == 3
 
 
+WIDE_MARGINS = ["--margin", "9", "--segment-margin", "9", "--total-margin", "9"]
 IN_B = pl.col("g") == "b"
 FIRST_OF_B = IN_B & IN_B.is_first_distinct()
 
@@ -322,21 +323,18 @@ FIRST_OF_B = IN_B & IN_B.is_first_distinct()
     [
         (pl.col("pred"), [], None),
         (pl.col("other"), [], None),
-        (pl.col("other") + 5 * IN_B, [], "new in g=b: mae is worse"),
-        (pl.col("other") + 5 * IN_B, ["--margin", "9", "--limit", "inf"], None),
-        (
-            pl.col("other") + 5 * IN_B,
-            ["--margin", "9"],
-            "new in all rows: mae is worse by over 50%",
-        ),
-        (pl.when(FIRST_OF_B).then(float("nan")).otherwise("pred"), [], "new in g=b: mae is nan"),
+        (pl.col("other") + 5 * IN_B, [], "new in g=b: rmse is"),
+        (pl.col("other") + 5 * IN_B, [*WIDE_MARGINS, "--limit", "inf"], None),
+        (pl.col("other") + 5 * IN_B, WIDE_MARGINS, "over the limit of 5%"),
+        (pl.col("pred"), ["--min-events", "5000"], "too few events"),
+        (pl.when(FIRST_OF_B).then(float("nan")).otherwise("pred"), [], "the model predicts NaN"),
         (
             pl.when(FIRST_OF_B).then(float("inf")).otherwise("pred"),
             ["--metrics", "within:tolerance=1"],
-            "g=b: NaN or inf in 1",
+            "g=b: 1 of its predictions is NaN or inf",
         ),
-        (pl.when(~FIRST_OF_B).then("pred"), [], "g=b: predicts fewer rows than the baseline, by 1"),
-        (pl.col("pred"), ["--cluster", "g"], "could not be compared in any segment"),
+        (pl.when(~FIRST_OF_B).then("pred"), [], "g=b: it has no prediction for 1 row"),
+        (pl.col("pred"), ["--cluster", "g"], None),
     ],
 )
 def test_the_gate(run, new, flags, reason):

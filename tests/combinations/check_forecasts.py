@@ -88,7 +88,7 @@ def means_over_series(case):
         ranked += sorted(own, key=lambda row: row["value"] or 0)
     table = rm.evaluate(case.data, "y", models, metrics="mae", average_over="kind", **case.options)
     assert_rows(case.collected(table), means)
-    table = rm.leaderboard(case.data, "y", models, over="kind", **case.options)
+    table = rm.leaderboard(case.data, "y", models, over="kind", metric="mae", **case.options)
     assert_rows(case.collected(table), ranked)
     assert_drawn(rm.plot.leaderboard(table), table, case.by, model="model", value="value")
 

@@ -17,7 +17,7 @@ def weak_segments(case):
     table = case.collected(rm.weak_segments(data, "y", "pred", ["kind", "x"], weight=case.weight))
     weak = frame.filter(is_weak).cast({"y": pl.Float64, "w": pl.Float64})
     rows = weak.with_columns(w=pl.col("w") if case.weight else 1.0).to_dicts()
-    right = [{"count": score("count", rows), "value": score("mae", rows)}]
+    right = [{"count": score("count", rows), "value": score("rmse", rows)}]
     assert_rows(table.head(1), right if case.size == "many_rows" else [])
 
 
@@ -38,7 +38,7 @@ def worst_rows(case):
 def report(case):
     found = rm.report(case.data, "y", "pred", baseline="other", **case.options)
     ((_, rows),) = segments(case, by=[])
-    mae = score("mae", complete(rows, "other"))
-    start = f"On {len(counted(rows, 'y', 'pred', 'other'))} rows, the mae of pred is "
-    assert found.answer[0].startswith(start + ("null" if mae is None else f"{mae:.3g}"))
+    rmse = score("rmse", complete(rows, "other"))
+    start = f"On {len(counted(rows, 'y', 'pred', 'other'))} rows, the rmse of pred is "
+    assert found.answer[0].startswith(start + ("null" if rmse is None else f"{rmse:.3g}"))
     assert ("The gate passed" in found.to_markdown()) == found.gate.passed

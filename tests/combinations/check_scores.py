@@ -3,6 +3,7 @@
 import re
 
 import polars as pl
+import pytest
 
 import polars_regmetrics as rm
 from tests.combinations.check_expressions import mean_squared_z, true_mean_squared_z
@@ -133,8 +134,11 @@ def gate(case):
     missed = [f"{value:.6g}" for value in values if value is not None and value > 1.5]
     found = [re.fullmatch(r"pred in .*: mae is (.*), but must .*", f) for f in result.failures]
     assert [match[1] for match in found if match] == missed
-    has_rows = any(counted(rows, "y", "other") for _, rows in segments(case))
-    assert (
-        any(f.startswith("worse in all rows: rmse is worse") for f in result.failures) == has_rows
-    )
+    ((_, rows),) = segments(case, by=[])
+    both = complete(complete(rows, "other"), "pred")
+    old, new = (score("rmse", [r | {"pred": r[m]} for r in both]) for m in ("other", "pred"))
+    (limit,) = result.checks.filter(model="pred", rule="limit")["figure"]
+    assert limit == (None if old is None else pytest.approx(new / old - 1))
+    has_rows = bool(counted(rows, "y", "other"))
+    assert any(f.startswith("worse in all rows: rmse is") for f in result.failures) == has_rows
     assert not result.passed

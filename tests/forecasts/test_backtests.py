@@ -155,8 +155,10 @@ def test_a_mean_over_series_with_totals_and_intervals():
     total = table.row(-1, named=True)
     assert (total["level"], total["count"], total["n_series"]) == (0, BACKTEST.height, 12)
     assert total["median_ae"] == close_to(scores["median_ae"].mean())
-    right = stats.ttest_1samp(scores["rmse"], 0).confidence_interval(0.9)
-    assert [total["rmse_lower"], total["rmse_upper"]] == close_to(list(right))
+    lower, upper = stats.ttest_1samp(scores["rmse"], 0).confidence_interval(0.9)
+    mean = scores["rmse"].mean()  # Student's steps are taken on the log scale
+    right = [mean * math.exp(end / mean - 1) for end in (lower, upper)]
+    assert [total["rmse_lower"], total["rmse_upper"]] == close_to(right)
 
 
 @pytest.mark.parametrize(
@@ -189,10 +191,10 @@ def test_ties_gaps_and_nan_on_a_leaderboard():
     frame = pl.DataFrame(
         {"id": range(4), "y": 0.0, "a": [0, 1, None, math.nan], "b": [0, 2, 9, 1.0]}, strict=False
     )
-    table = rm.leaderboard(frame, "y", "a", over="id", baseline="b")
+    table = rm.leaderboard(frame, "y", "a", over="id", baseline="b", metric="mae")
     assert table.row(0) == ("b", 3, 1, 1.0, 1.5, 0.5, 1, 0.0)
     assert math.isnan(table["value"][1])
-    table = rm.leaderboard(frame[:3], "y", ["b", "a"], over="id", baseline="b")
+    table = rm.leaderboard(frame[:3], "y", ["b", "a"], over="id", baseline="b", metric="mae")
     assert list(table.row(0)[1:]) == close_to([2, 1, 0.5, 1.25, 0.75, 1, 1 - math.sqrt(0.5)])
 
 
@@ -255,3 +257,12 @@ def test_rows_out_of_order_may_come_late():
     late = pl.concat([train[:25_000], train[25_000:].reverse()])
     scaled = rm.add_scales(pl.DataFrame({"y": [1]}), late, "y", time="ds")
     assert scaled["mae_scale"].item() == 29_999
+
+
+@pytest.mark.parametrize("metric", [None, "rmse"])
+def test_a_leaderboard_ranks_by_the_root_of_the_mean_mse(metric):
+    # One sale in six series: zeros have the lower mean RMSE, and the higher mean MSE.
+    frame = pl.DataFrame({"id": range(6), "y": [6.0, 0, 0, 0, 0, 0], "zero": 0.0, "mean": 1.0})
+    table = rm.leaderboard(frame, "y", ["zero", "mean"], over="id", metric=metric)
+    assert table["model"].to_list() == ["mean", "zero"]
+    assert table["value"].to_list() == close_to([5**0.5, 6**0.5])

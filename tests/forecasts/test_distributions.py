@@ -163,7 +163,7 @@ def test_the_gate_sees_every_part():
     assert not rm.gate(CLEAN, "y", interval(0.5), require={"coverage": 0.75})
     gappy = rm.Normal("mean", pl.when(pl.col("sd") < 2.9).then("sd"))
     found = rm.gate(CLEAN, "y", gappy, baseline=rm.Normal("mean", "sd"))
-    assert "predicts fewer rows" in found.failures[0]
+    assert "has no prediction for" in found.failures[0]
 
 
 def test_a_users_metric_gets_each_models_own_parts():
@@ -237,8 +237,20 @@ def test_the_crps_of_unlike_quantiles_gets_no_verdict():
 
 def test_the_default_gate_judges_the_points_too():
     new, old = (rm.Interval(0, 99, 0.8, pl.col("mean") + shift) for shift in (9, 0))
-    assert "mae is worse" in rm.gate(CLEAN, "y", new, baseline=old).failures[0]
+    assert "rmse is" in rm.gate(CLEAN, "y", new, baseline=old).failures[0]
 
 
 def test_a_level_may_follow_the_name():
     assert rm.gate(CLEAN, "y", rm.Normal("mean", "sd"), require={"coverage_80": (0.75, 0.85)})
+
+
+def test_distributions_are_decided_by_their_proper_score_and_not_by_their_median():
+    def model(shift):
+        return rm.Quantiles({q: pl.col("mean") + shift + q for q in (0.1, 0.5, 0.9)})
+
+    table = rm.compare(CLEAN, "y", {"new": model(0)}, baseline=model(3))
+    assert table["metric"].to_list() == ["crps", "coverage"]
+    models, series = {"new": model(0), "old": model(3)}, pl.int_range(pl.len()).alias("id") % 5
+    assert_same(
+        *(rm.leaderboard(CLEAN, "y", models, over=series, metric=m) for m in (None, "crps"))
+    )

@@ -75,7 +75,7 @@ def test_by_name_as_a_method_merged_and_with_intervals():
     assert_same(rm.finalize(rm.merge(states)), whole)
     twin = rm.within.with_options(tolerance=0.5)
     row = rm.evaluate(frame, "y", "pred", metrics=[missed, twin], ci=0.9).row(0, named=True)
-    assert row["missed_lower"] == close_to(1 - row["within_upper"])
+    assert row["missed_lower"] == pytest.approx(1 - row["within_upper"], abs=1e-3)
     assert "missed" in rm.catalogue(custom=True)["name"]
     assert "missed" not in rm.catalogue()["name"]
 

@@ -1,6 +1,7 @@
 """Intervals against independent references."""
 
 import math
+import pickle
 
 import numpy as np
 import polars as pl
@@ -189,3 +190,39 @@ def test_along_time_the_skew_has_the_degrees_of_freedom_of_all_periods():
     _, up = steps(error, scipy.stats.skew(errors), n)
     assert upper == close_to(errors.mean() + up)
     assert up > critical * error
+
+
+@pytest.mark.parametrize(("events", "rows"), [(0, 40), (1, 40), (3, 500), (260, 500), (40, 40)])
+def test_a_mean_of_zeros_and_ones_has_wilsons_interval(events, rows):
+    frame = pl.select(y=pl.int_range(rows) < events, one=1.0, w=2.5)
+    right = scipy.stats.binomtest(events, rows).proportion_ci(0.9, "wilson")
+    metrics = {"mean": "actual_mean", "share": "accuracy"}
+    for weight in (None, "w"):
+        row = rm.evaluate(frame, "y", "one", metrics=metrics, weight=weight, ci=0.9)
+        for name in metrics:
+            assert row.select(f"{name}_lower", f"{name}_upper").row(0) == pytest.approx(right)
+
+
+@pytest.mark.parametrize("events", [0, 3])
+def test_rows_that_repeat_within_a_cluster_do_not_narrow_it(events):
+    once = pl.select(id=pl.int_range(60), y=pl.int_range(60) < events)
+    alone, repeated = (
+        rm.evaluate(frame, "y", 0, metrics="actual_mean", ci=0.9, cluster="id")["actual_mean_upper"]
+        for frame in (once, pl.concat([once] * 20))
+    )
+    assert alone.item() <= repeated.item() < 1.05 * alone.item()
+
+
+def test_a_segment_of_amounts_that_are_all_zero_is_no_share():
+    frame = pl.select(g=pl.int_range(80) % 2).with_columns(y=pl.col("g") * pl.int_range(80))
+    table = rm.evaluate(frame, "y", 0, by="g", metrics="actual_mean", ci=0.9)
+    assert table["actual_mean_upper"].is_null().to_list() == [True, False]
+
+
+def test_a_plan_with_intervals_can_be_pickled():
+    options = {"by": "g", "weight": "w", "time": "day"}
+    for plan in (
+        rm.evaluate(clean().lazy(), "y", "pred", ci=0.9, **options),
+        rm.compare(clean().lazy(), "y", "pred", baseline="other", **options),
+    ):
+        assert_same(pickle.loads(pickle.dumps(plan)).collect(), plan.collect())

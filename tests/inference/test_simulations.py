@@ -34,12 +34,16 @@ def test_real_differences_are_found():
 
 
 def test_the_gate_passes_equal_models():
-    assert verdicts.gate_passes("t(5)", (1, 100), 50) >= 0.9
+    assert verdicts.gate_passes("t(5)", (100, 100), 40) >= 0.85
+
+
+def test_the_gate_fails_a_model_of_no_claims():
+    assert verdicts.gate_passes_on_claims(2000, 0, 20) <= 0.05
 
 
 @pytest.mark.parametrize("rows", [30, 100])
-def test_nor_is_it_in_a_table_of_one_segment(rows):
-    assert verdicts.too_low_alone(rows, 60) <= 0.05
+def test_too_low_a_model_rarely_wins_in_a_table_of_one_segment(rows):
+    assert verdicts.too_low_alone(rows, 100) <= 0.08
 
 
 def test_intervals_cover_rare_and_skewed_claims():

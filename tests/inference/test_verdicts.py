@@ -224,7 +224,8 @@ def test_the_margin_is_part_of_the_test(metric):
             0, named=True
         )
 
-    change = abs(row(0)["relative_difference"])
+    best = 1 if metric == "r2" else 0
+    change = abs(row(0)["difference"] / (row(0)["baseline_value"] - best))
     assert [row(change * share)["verdict"] for share in (0, 0.5, 0.999, 2)] == [
         "worse",
         "worse",
@@ -296,24 +297,6 @@ def test_a_difference_that_is_only_rounding_has_p_1():
     assert set(table["p_value"]) == {1}
 
 
-def test_by_default_mae_gets_no_verdict_where_most_actuals_are_zero():
-    frame = clean(3000).with_columns(y=pl.col("day") < 4)
-    table = rm.compare(frame, "y", 0, baseline=0.2)
-    assert table["verdict"].to_list() == [None, "worse"]
-    assert "mae favours too low a model" in table["note"][0]
-    assert one(frame, 0, 0.2, "mae")["verdict"] == "better"
-
-
-def test_by_default_mae_gets_no_verdict_for_winning_by_too_low_a_total():
-    rng = np.random.default_rng(0)
-    skewed = pl.DataFrame({"y": rng.lognormal(-1.125, 1.5, 5000)})
-    assert rm.compare(skewed, "y", 0.8, baseline=1)["verdict"][0] is None
-    assert rm.gate(skewed, "y", 1, baseline=0.8).passed
-    # Around 0, small predictions are not low ones.
-    centred = pl.DataFrame({"y": rng.normal(size=5000), "x": rng.normal(size=5000)})
-    assert rm.compare(centred, "y", pl.col("x") / 2, baseline="x")["verdict"][0] == "better"
-
-
 def test_the_default_mae_judges_a_lower_model_that_has_more_to_show():
     rng = np.random.default_rng(0)
     y, noise = rng.uniform(8, 12, 40), rng.normal(size=(2, 40))
@@ -321,3 +304,49 @@ def test_the_default_mae_judges_a_lower_model_that_has_more_to_show():
     for old in (noisy, too_high):
         frame = pl.DataFrame({"y": y, "new": y + noise[1] / 2, "old": old})
         assert rm.compare(frame, "y", "new", baseline="old")["verdict"][0] == "better"
+
+
+def test_the_default_is_rmse_which_the_mean_wins_and_mae_has_to_be_named():
+    frame = clean(3000).with_columns(y=pl.col("day") < 4)
+    table = rm.compare(frame, "y", 0, baseline=0.2)
+    assert table.select("metric", "verdict").rows() == [("rmse", "worse")]
+    assert_same(rm.compare(frame, "y", 0, baseline=0.2, metrics="rmse"), table)
+    assert one(frame, 0, 0.2, "mae")["verdict"] == "better"
+
+
+@pytest.mark.parametrize("options", [{}, {"weight": "w"}, {"time": "day"}, {"cluster": "day"}])
+def test_a_root_has_the_test_of_its_square(options):
+    root, square = (one(clean(300), metrics=name, **options) for name in ("rmse", "mse"))
+    both = root["value"] + root["baseline_value"]
+    found = [root["p_value"], root["lower"] * both, root["upper"] * both]
+    assert found == pytest.approx([square[name] for name in ("p_value", "lower", "upper")])
+
+
+@pytest.mark.parametrize(
+    ("predicted", "baseline", "names", "value"),
+    [
+        ({"b": "c", "new": "a"}, "b", ("new", "b"), 3),
+        ({"b": rm.Prediction("c"), "new": "a"}, "b", ("new", "b"), 3),
+        (["a", "b"], "b", ("a", "b"), 2),
+        (pl.col("^[ab]$"), "b", ("a", "b"), 2),
+        ({"new": "a"}, "b", ("new", "b"), 2),
+        ([pl.col("b") / 2], "b", ("b", "b (baseline)"), 2),
+        (pl.col("b") / 2, "b", ("b", "b (baseline)"), 2),
+    ],
+)
+def test_a_baseline_means_the_same_in_every_function(predicted, baseline, names, value):
+    frame = pl.select(id=pl.int_range(30) % 3, y=5.0, a=6.0, b=7.0, c=8.0)
+    options = {"baseline": baseline}
+    for table in (
+        rm.compare(frame, "y", predicted, **options),
+        rm.gate(frame, "y", predicted, **options).table,
+        rm.report(frame, "y", predicted, **options).gate.table,
+    ):
+        assert table.select("model", "baseline", "baseline_value").rows() == [(*names, value)]
+    board = rm.leaderboard(frame, "y", predicted, over="id", **options)
+    assert board.filter(skill=0).select("model", "value").rows() == [(names[1], value)]
+
+
+def test_a_list_of_only_the_baseline_is_refused():
+    with pytest.raises(ValueError, match="no model besides the baseline"):
+        rm.gate(clean(), "y", ["other"], baseline="other")

@@ -2,6 +2,7 @@
 
 import json
 import math
+import pickle
 from html.parser import HTMLParser
 
 import polars as pl
@@ -37,10 +38,10 @@ def test_the_whole_story(tmp_path):
     )
     frame = frame.rename({"new": HOSTILE})
     found = rm.report(frame, "y", ["old", HOSTILE], baseline="old", by="kind", time="day")
-    old, new = rm.evaluate(frame, "y", ["old", HOSTILE])["mae"]
+    old, new = rm.evaluate(frame, "y", ["old", HOSTILE])["rmse"]
     assert (
         found.answer[0]
-        == f"On 5,999 rows, the mae of {HOSTILE} is {new:.3g} against {old:.3g} for old,"
+        == f"On 5,999 rows, the rmse of {HOSTILE} is {new:.3g} against {old:.3g} for old,"
         " which is clearly worse."
     )
     assert f"clearly worse in 2 ({HOSTILE}, e)" in found.answer[1]
@@ -86,7 +87,7 @@ def test_the_whole_story(tmp_path):
             FRAME,
             {"i": rm.Interval(pl.col("new") - 1, pl.col("new") + 1, 0.8)},
             {"by": "kind"},
-            "coverage of i",
+            "interval_score of i",
         ),
     ],
 )
@@ -134,7 +135,9 @@ def rarely_wild():
 
 
 def test_the_answer_names_a_metric_that_contradicts_the_first():
-    answer = repr(rm.report(rarely_wild(), "y", "new", baseline="old", by="g"))
+    answer = repr(
+        rm.report(rarely_wild(), "y", "new", baseline="old", by="g", metrics=["mae", "rmse"])
+    )
     assert "clearly better, but it is clearly worse by rmse." in answer
     assert "clearly better in none and clearly worse in 9 (0, 1, 2, others) by rmse." in answer
 
@@ -156,3 +159,24 @@ def test_the_table_of_segments_has_the_baselines_value_beside_the_models():
     )
     text = rm.report(frame, "y", "new", baseline="old", by="g", metrics="mae").to_markdown()
     assert "| 0 | 20 | 1 | 0 | worse |\n| 2 | 20 | 3 | 8 | better |\n| 1 | 20 | 2 | 4 |" in text
+
+
+def test_a_report_can_be_pickled_and_its_charts_take_any_label(tmp_path):
+    frame = FRAME.head(300).with_columns(pl.col("kind").replace("b", "a\x0b\uffff"))
+    found = rm.report(frame.rename({"kind": "k\x01"}), "y", "new", by="k\x01", features="a")
+    pickle.loads(pickle.dumps(found)).save(tmp_path / "a.html")
+    assert r"a\x0b\uffff" in Page((tmp_path / "a.html").read_text("utf-8")).texts
+
+
+@pytest.mark.parametrize("dtype", [pl.Float64, pl.Float32])
+def test_a_bias_that_is_rounding_is_none(dtype):
+    centred = pl.col("new") - (pl.col("new") - pl.col("y")).mean()
+    found = rm.report(FRAME.select("y", new=centred.cast(dtype)), "y", "new")
+    assert "neither too high nor too low" in found.answer[1]
+
+
+def test_quantiles_go_by_the_users_name_or_else_by_their_columns():
+    frame = FRAME.select("y", lo=pl.col("new") - 1, hi=pl.col("new") + 1)
+    model = rm.Quantiles({0.1: "lo", 0.9: "hi"})
+    assert "crps of mine is" in repr(rm.report(frame, "y", {"mine": model}))
+    assert "crps of lo–hi is" in repr(rm.report(frame, "y", model))
