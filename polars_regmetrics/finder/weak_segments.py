@@ -69,7 +69,7 @@ def weak_segments(
     --------
     >>> found = rm.weak_segments(flights, "air_time", "boosted", ["carrier", "distance"], top=1)
     >>> found.select("rule", "count", pl.col("value", "reference_value").round(1)).row(0)
-    ('"distance" >= 1100', 11545, 14.5, 6.9)
+    ('"distance" >= 1100', 11545, 18.9, 9.5)
     """
     check_whole("depth", depth, 1, 3)
     check_whole("top", top, 1, 100)

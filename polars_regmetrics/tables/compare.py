@@ -69,7 +69,7 @@ def compare(
     >>> flights = rm.datasets.flights()
     >>> table = rm.compare(flights, "air_time", "boosted", baseline="linear", time="date")
     >>> table.select("metric", pl.col("difference", "lower", "upper").round(2), "verdict").rows()
-    [('rmse', -1.03, -1.26, -0.8, 'better')]
+    [('rmse', -1.03, -1.39, -0.67, 'better')]
 
     """
     check_number("margin", margin, 0)

@@ -70,14 +70,14 @@ def leaderboard(
     >>> table = rm.leaderboard(flights, "air_time", "boosted", over="carrier", baseline="linear")
     >>> table.select("model", "value", "win_rate", "best_in", "skill")
     shape: (2, 5)
-    ┌─────────┬───────────┬──────────┬─────────┬─────────┐
-    │ model   ┆ value     ┆ win_rate ┆ best_in ┆ skill   │
-    │ ---     ┆ ---       ┆ ---      ┆ ---     ┆ ---     │
-    │ str     ┆ f64       ┆ f64      ┆ i64     ┆ f64     │
-    ╞═════════╪═══════════╪══════════╪═════════╪═════════╡
-    │ boosted ┆ 9.460185  ┆ 0.875    ┆ 14      ┆ 0.12596 │
-    │ linear  ┆ 10.917758 ┆ 0.125    ┆ 2       ┆ 0.0     │
-    └─────────┴───────────┴──────────┴─────────┴─────────┘
+    ┌─────────┬───────────┬──────────┬─────────┬──────────┐
+    │ model   ┆ value     ┆ win_rate ┆ best_in ┆ skill    │
+    │ ---     ┆ ---       ┆ ---      ┆ ---     ┆ ---      │
+    │ str     ┆ f64       ┆ f64      ┆ i64     ┆ f64      │
+    ╞═════════╪═══════════╪══════════╪═════════╪══════════╡
+    │ boosted ┆ 13.487256 ┆ 0.875    ┆ 14      ┆ 0.105013 │
+    │ linear  ┆ 15.072663 ┆ 0.125    ┆ 2       ┆ 0.0      │
+    └─────────┴───────────┴──────────┴─────────┴──────────┘
     """
     predicted = reusable(predicted)
     chosen = one_deciding(metric, models_in(predicted, baseline))
