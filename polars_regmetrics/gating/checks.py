@@ -15,6 +15,7 @@ class Rule(StrEnum):
     REQUIRE = auto()
     UNSCORED = auto()
     EVENTS = auto()
+    UNPAIRED = auto()
     LIMIT = auto()
     MARGIN = auto()
     SEGMENT = auto()

@@ -42,6 +42,7 @@ def against_baseline(
     whole = comparison.measure(keys, [policy.margin]) if has_segments else segments.lazy()
     overall = judged(whole.collect(engine="in-memory"))
     yield _enough_events(overall, policy)
+    yield _unpaired_rows(overall)
     yield _within_limit(overall, policy)
     yield _within_margin(overall, policy, alpha)
     if has_segments:
@@ -56,6 +57,13 @@ def _enough_events(overall: pl.DataFrame, policy: Policy) -> pl.DataFrame:
     table = overall.group_by("model", "segment", maintain_order=True).agg(n=events.min())
     bound = policy.min_events
     return checks(table, Rule.EVENTS, figure="n", bound=bound, passed=pl.col("n") >= bound)
+
+
+def _unpaired_rows(overall: pl.DataFrame) -> pl.DataFrame:
+    """A model may predict more rows than the baseline. They fail no rule, but are not judged."""
+    more = (PAIRED.baseline_missing - PAIRED.n_missing).max().clip(0)
+    table = overall.group_by("model", "segment", maintain_order=True).agg(n=more)
+    return checks(table, Rule.UNPAIRED, figure="n", passed=True)
 
 
 def _within_limit(overall: pl.DataFrame, policy: Policy) -> pl.DataFrame:
@@ -102,10 +110,11 @@ def _no_worse_total(comparison: Comparison, keys: list[str], policy: Policy) -> 
         measured, comparison, request.labels._replace(models=[m.name for m, _ in both])
     )
     biases, imbalances = (placed.gather_every(2, offset) for offset in (0, 1))
-    further = biases.select(figure=DIFFERENCE * PAIRED.total_weight / PAIRED.actual_size)
-    tests = imbalances.with_columns(*further, bound=policy.total_margin)
-    found = _tested(tests, Rule.TOTAL, units.alpha, cautious_gap(0))
-    return found.with_columns(biases["value"], biases["baseline_value"])
+    to_share = PAIRED.total_weight / PAIRED.actual_size
+    shares = biases.select(PAIRED.value * to_share, PAIRED.baseline_value * to_share)
+    further = shares["value"].abs() - shares["baseline_value"].abs()
+    tests = imbalances.with_columns(figure=further, bound=policy.total_margin)
+    return _tested(tests, Rule.TOTAL, units.alpha, cautious_gap(0)).with_columns(shares)
 
 
 def _imbalance(s: Sample) -> pl.Expr:

@@ -7,6 +7,9 @@ import polars as pl
 from polars_regmetrics.gating.checks import Rule
 
 
+_IS_OVER = pl.col("figure").fill_nan(None) > pl.col("bound")
+
+
 def failures(checks: pl.DataFrame) -> list[str]:
     """A sentence for each failed check, those about all rows first."""
     failed = checks.remove("passed").sort(pl.col("segment").is_not_null(), maintain_order=True)
@@ -22,25 +25,31 @@ def failures(checks: pl.DataFrame) -> list[str]:
 
 
 def caveats(checks: pl.DataFrame) -> list[str]:
-    """A sentence for each model of which something could not be tested."""
+    """Sentences on what passed without being judged, for each model."""
     found = []
     for (model,), own in checks.drop_nulls("model").group_by("model", maintain_order=True):
-        untested = own.filter("passed", pl.col("note").is_not_null())
-        overall, segments = (untested.filter(rule=str(r)) for r in (Rule.MARGIN, Rule.SEGMENT))
-        if overall.height and own.filter(rule=str(Rule.LIMIT))["note"].has_nulls():
-            found.append(f"{model} in all rows: only the limit was checked ({overall['note'][0]})")
-        n_untested = segments["segment"].n_unique()
-        n_segments = own.filter(rule=str(Rule.SEGMENT))["segment"].n_unique()
-        if n_untested:
+        margins, segments, totals, unpaired = (
+            own.filter(rule=str(rule)).sort(pl.col("figure").fill_nan(None), nulls_last=False)
+            for rule in (Rule.MARGIN, Rule.SEGMENT, Rule.TOTAL, Rule.UNPAIRED)
+        )
+        if n_rows := unpaired["figure"].sum():
+            found.append(f"{model}: the baseline lacks {_rows(n_rows)}, which were not compared")
+        if margins["note"].count() and own.filter(rule=str(Rule.LIMIT))["figure"].count():
+            note, far = margins["note"].drop_nulls()[0], totals.filter(_IS_OVER).to_dicts()
+            also = "".join(f"; {_total(**check)}" for check in far)
+            found.append(f"{model} in all rows: only the limit was checked ({note}){also}")
+        if (untested := segments.drop_nulls("note")).height:
+            worst = untested.row(-1, named=True)
+            is_over = untested.select(_IS_OVER).to_series()[-1]
             found.append(
-                f"{model}: {n_untested:,} of {n_segments:,} segments could not be tested, such as"
-                f" {segments['segment'][0]} ({segments['note'][0]})"
+                f"{model}: {untested['segment'].n_unique():,} of {segments['segment'].n_unique():,}"
+                f" segments could not be tested, such as {worst['segment']} ({worst['note']})"
+                + (f", where {_worse(**worst)}" if is_over else "")
             )
     return found
 
 
 def _reason(rule: str, metric: str, figure: Any, bound: float, **check: Any) -> str:
-    new, old = check["value"], check["baseline_value"]
     match Rule(rule):
         case Rule.INVALID:
             return f"{figure:,.0f} of its predictions {'is' if figure == 1 else 'are'} NaN or inf"
@@ -61,16 +70,18 @@ def _reason(rule: str, metric: str, figure: Any, bound: float, **check: Any) -> 
         case Rule.LIMIT if figure is None:
             return f"{metric} cannot be compared: {check['note']}"
         case Rule.TOTAL:
-            return (
-                f"its total is too {'high' if new > 0 else 'low'}, and further off than the"
-                f" baseline's by {figure:.1%} of the actuals' size (bias {new:.6g} against"
-                f" {old:.6g}), over the margin of {_percent(bound)}"
-            )
+            return f"{_total(**check)}, a gap over the margin of {_percent(bound)}"
     kind = "over the limit" if rule == Rule.LIMIT else "significantly over the margin"
-    return (
-        f"{metric} is {figure:,.1%} worse ({new:.6g} against {old:.6g}),"
-        f" {kind} of {_percent(bound)}"
-    )
+    return f"{_worse(metric, figure, **check)}, {kind} of {_percent(bound)}"
+
+
+def _worse(metric: str, figure: float, value: float, baseline_value: float, **_: Any) -> str:
+    return f"{metric} is {figure:,.1%} worse ({value:.6g} against {baseline_value:.6g})"
+
+
+def _total(value: float, baseline_value: float, **_: Any) -> str:
+    new, old = (f"{abs(v):,.1%} too {'high' if v > 0 else 'low'}" for v in (value, baseline_value))
+    return f"its total is {new}, and the baseline's {old}"
 
 
 def _rows(count: float) -> str:

@@ -105,7 +105,9 @@ def _bias(review: Review) -> str:
 def _weakness(review: Review, findings: Mapping[bool, pl.DataFrame | str]) -> str:
     tables = {key: table for key, table in findings.items() if not isinstance(table, str)}
     for against_baseline, table in tables.items():
-        for row in table.filter(pl.col("rule") != "TRUE").head(1).to_dicts():
+        if table["rule"].head(1).to_list() == ["TRUE"]:
+            return f"It is worse than {review.baseline} throughout, not just in one segment."
+        for row in table.head(1).to_dicts():
             where = f"where {row['rule']} ({row['share']:.1%} of the rows)"
             values = f"{shown(row['value'])} against {shown(row['reference_value'])}"
             if against_baseline:

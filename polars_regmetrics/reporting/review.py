@@ -179,7 +179,8 @@ class Review:
         """The arguments of `compare`, with those of the metrics that it can test."""
         testable = {n: m for n, m in self.metrics.items() if m.direction and has_replicates(m)}
         has_loss = any(metric.ideal is None for metric in testable.values())
-        metrics = self._default or (testable if has_loss else None)
+        losses = {} if has_loss else deciding(None, [*self.models.values()])
+        metrics = self._default or losses | testable
         return {"baseline": self.baseline, "metrics": metrics, **self.options}
 
     def _scores(self, by: IntoKeys, metrics: MetricSet, options: Mapping[str, Any]) -> pl.DataFrame:

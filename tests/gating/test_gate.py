@@ -45,7 +45,7 @@ def test_too_low_a_model_of_rare_claims_fails_and_the_true_one_passes(share, sig
     rate = rng.uniform(0.05, 0.4, 5000)
     y = rng.poisson(rate) * rng.lognormal(-(sigma**2) / 2, sigma, 5000)
     frame = pl.DataFrame({"y": y, "old": rate, "low": rate * share})
-    assert any("its total is too low" in f for f in failures(pl.col("low"), frame))
+    assert any("% too low, and the baseline's" in f for f in failures(pl.col("low"), frame))
     assert failures(OLD, frame, baseline="low") == []
 
 
@@ -126,7 +126,7 @@ def test_too_few_expected_deaths_do_not_win_where_a_death_ends_the_exposure():
     frame = frame.with_columns(low=0.78 * pl.col("right"))
     named = rm.compare(frame, "y", "low", baseline="right", metrics=["rmse", "poisson_deviance"])
     assert named["verdict"].to_list() == ["better", "worse"]
-    assert "total is too low" in rm.gate(frame, "y", "low", baseline="right").failures[0]
+    assert "too low, and the baseline's" in rm.gate(frame, "y", "low", baseline="right").failures[0]
     assert rm.gate(frame, "y", "right", baseline="low", metrics="poisson_deviance").passed
 
 
@@ -208,7 +208,13 @@ def test_with_too_few_units_the_limit_alone_decides_and_the_result_says_so(units
     result = rm.gate(FRAME, "y", {"new": ONE_SEGMENT}, baseline="old", **options)
     assert result.passed
     assert "only the limit was checked (too few" in repr(result)
-    assert "3 of 3 segments could not be tested" in result.caveats[1]
+    assert "3 of 3 segments could not be tested, such as g=1" in result.caveats[1]
+    assert "where rmse is 10.0% worse" in result.caveats[1]
+
+
+def test_a_pass_says_which_rows_it_did_not_cover():
+    result = rm.gate(FRAME, "y", "new", baseline=pl.when(ROW < 200).then(OLD))
+    assert result.caveats == ["new: the baseline lacks 1,000 rows, which were not compared"]
 
 
 def test_bias_and_coverage_are_judged_only_by_a_bound():

@@ -180,3 +180,10 @@ def test_quantiles_go_by_the_users_name_or_else_by_their_columns():
     model = rm.Quantiles({0.1: "lo", 0.9: "hi"})
     assert "crps of mine is" in repr(rm.report(frame, "y", {"mine": model}))
     assert "crps of lo–hi is" in repr(rm.report(frame, "y", model))
+
+
+def test_a_model_that_is_worse_everywhere_and_a_report_on_bias_alone():
+    frame = FRAME.with_columns(new=pl.col("y") + 2 * (pl.col("old") - pl.col("y")) + 1)
+    assert "worse than old throughout" in rm.report(frame, "y", "new", baseline="old").answer[2]
+    found = rm.report(frame, "y", "new", baseline="old", metrics="bias")
+    assert (found.answer[0].endswith("clearly worse."), found.gate.passed) == (True, False)
