@@ -6,7 +6,6 @@ import polars as pl
 
 from polars_regmetrics.gating.checks import Rule
 
-
 _IS_OVER = pl.col("figure").fill_nan(None) > pl.col("bound")
 
 
@@ -32,7 +31,7 @@ def caveats(checks: pl.DataFrame) -> list[str]:
             own.filter(rule=str(rule)).sort(pl.col("figure").fill_nan(None), nulls_last=False)
             for rule in (Rule.MARGIN, Rule.SEGMENT, Rule.TOTAL, Rule.UNPAIRED)
         )
-        if n_rows := unpaired["figure"].sum():
+        if n_rows := sum(unpaired["figure"]):
             found.append(f"{model}: the baseline lacks {_rows(n_rows)}, which were not compared")
         if margins["note"].count() and own.filter(rule=str(Rule.LIMIT))["figure"].count():
             note, far = margins["note"].drop_nulls()[0], totals.filter(_IS_OVER).to_dicts()
