@@ -77,6 +77,7 @@ lazy from polars_regmetrics.scikit_learn import scorer
 lazy from polars_regmetrics.selection.fit import StepwiseFit
 lazy from polars_regmetrics.selection.stepwise import stepwise
 lazy from polars_regmetrics.sources import scan
+lazy from polars_regmetrics.sources.pairing import pair
 lazy from polars_regmetrics.states.operations import accumulate, finalize, merge
 lazy from polars_regmetrics.states.trailing import trailing
 lazy from polars_regmetrics.tables.calibration import calibration
@@ -157,6 +158,7 @@ __all__ = [
     "msle",
     "multiple_r",
     "nrmse",
+    "pair",
     "pearson_r",
     "pinball",
     "poisson_deviance",

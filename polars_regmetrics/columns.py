@@ -58,6 +58,11 @@ def to_expr(value: object, role: str) -> pl.Expr:
     )
 
 
+def comes_from(value: object, *libraries: str) -> bool:
+    """Whether its class, or one that this derives from, is one of theirs. It imports none."""
+    return any(kind.__module__.partition(".")[0] in libraries for kind in type(value).__mro__)
+
+
 def is_array(value: object) -> bool:
     if isinstance(value, list | tuple | range):
         return True

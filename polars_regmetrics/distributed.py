@@ -25,7 +25,6 @@ from polars_regmetrics.sources.formats import naming
 from polars_regmetrics.sources.options import Options
 from polars_regmetrics.sources.parts import Parts
 from polars_regmetrics.sources.paths import is_url
-from polars_regmetrics.sources.stacking import Part, conformed
 from polars_regmetrics.sources.wanted import Wanted
 from polars_regmetrics.tables import compare as comparing
 from polars_regmetrics.tables import evaluate as evaluating
@@ -108,11 +107,11 @@ class _OnCluster(Parts):
         ]
 
     def open(self, wanted: Wanted) -> pl.LazyFrame:
-        each = self._files.each()
-        # Text files all get their types from the call. Others are widened alike on every worker.
-        are_text = all(one.has_text for one in each)
-        rows = (each[0] if are_text else self._files).scan(wanted)
-        self._wanted, self._schema = wanted, None if are_text else rows.collect_schema()
+        # Opening remote text means fetching it, so there the first file stands for all.
+        first = self._files.each()[0]
+        is_fetched = first.has_text and is_url(first.files[0].path)
+        rows = (first if is_fetched else self._files).scan(wanted)
+        self._wanted, self._schema = wanted, rows.collect_schema()
         return rows
 
     def reduce(
@@ -135,13 +134,11 @@ class _OnCluster(Parts):
 def _of_piece(
     reduce: Callable[[pl.LazyFrame], pl.DataFrame],
     wanted: Wanted,
-    schema: pl.Schema | None,
+    schema: pl.Schema,
     piece: _Piece,
 ) -> pl.DataFrame:
-    with naming(path := piece.file.files[0].path):
-        rows = piece.file.scan(wanted)
-        if schema is not None:
-            rows = conformed(Part(path, rows), schema)
+    with naming(piece.file.files[0].path):
+        rows = piece.file.scan(wanted, schema)
         return reduce(rows.slice(piece.offset, piece.length))
 
 

@@ -4,9 +4,11 @@ import contextlib
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 _SHOWING = threading.Lock()
+_steps: dict[object, str] = {}
+"""What each `counted` loop is at."""
 
 
 @contextlib.contextmanager
@@ -17,7 +19,8 @@ def progress(activity: str) -> Iterator[None]:
     def tick() -> None:
         line = ""
         while not done.wait(0.2 if line else 0.7):
-            line = f"{activity}... {time.monotonic() - start:.1f} s"
+            step = [activity, *_steps.copy().values()][-1]
+            line = f"{step}... {time.monotonic() - start:.1f} s".ljust(len(line))
             print(f"\r{line}", end="", file=sys.stderr, flush=True)
         if line:
             print(f"\r{' ' * len(line)}\r", end="", file=sys.stderr, flush=True)
@@ -34,6 +37,19 @@ def progress(activity: str) -> Iterator[None]:
             ticker.join()
         if is_outermost:
             _SHOWING.release()
+
+
+def counted[T](items: Sequence[T], activity: str) -> Iterator[T]:
+    """The items, while `progress` shows how far they have come."""
+    loop = object()
+    try:
+        with progress(activity) if items[1:] else contextlib.nullcontext():
+            for number, item in enumerate(items, 1):
+                if len(items) > 1:
+                    _steps[loop] = f"{activity} {number:,} of {len(items):,}"
+                yield item
+    finally:
+        _steps.pop(loop, None)
 
 
 def _is_watched() -> bool:

@@ -138,3 +138,12 @@ def test_one_row_may_hold_nearly_all_the_weight():
     spread = np.cov(y - y[0], aweights=weight, ddof=0)
     right = 1 - np.average((predicted - y) ** 2, weights=weight) / spread
     assert rm.r2(y, predicted, weight=weight) == pytest.approx(right, rel=1e-5)
+
+
+class Amounts(pd.Series):
+    pass
+
+
+@pytest.mark.parametrize("kind", [Amounts, pd.array, pd.Index])
+def test_nan_is_missing_in_every_kind_of_pandas_array(kind):
+    assert rm.mae(kind([1, 2, np.nan]), kind([2, 3, 4.0])) == 1

@@ -1,5 +1,6 @@
 """The `regmetrics` command."""
 
+import contextlib
 import signal
 import sys
 from collections.abc import Sequence
@@ -32,9 +33,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         message = str(error)
         if type(error).__module__.startswith("polars."):
             message = message.partition("\n")[0]  # the rest is Polars' plan
-        complain(f"error: {message}")
-        return BAD_INPUT
     except Exception as error:  # Python would exit with 1, which means a failed gate
-        complain(f"error: {type(error).__name__}: {error}")
-        return BAD_INPUT
-    return status
+        message = f"{type(error).__name__}: {error}"
+    else:
+        return status
+    with contextlib.suppress(OSError):
+        complain(f"error: {message}")
+    return BAD_INPUT

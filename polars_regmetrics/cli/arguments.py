@@ -37,6 +37,8 @@ def parser() -> argparse.ArgumentParser:
         sub.set_defaults(
             run=run,
             files=[],
+            actuals=None,
+            ci=None,
             plot=None,
             cluster=None,
             time=None,
@@ -192,7 +194,7 @@ def _reviewing(command: Command) -> None:
         help="of the rows (default: 0.005)",
     )
     weak.add_argument("--top", type=int, default=10, help="the most findings (default: 10)")
-    weak.set_defaults(by=None)
+    weak.set_defaults(by=None, ci=0.95)
     flags.output(weak, plot=False)
     calibration.add_argument("--bins", type=int, default=10, help="their number (default: 10)")
     calibration.add_argument(

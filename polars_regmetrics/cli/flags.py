@@ -72,6 +72,15 @@ def columns(sub: argparse.ArgumentParser, *, predicted: bool = True, by: bool = 
             action="store_true",
             help="find the models' intervals in columns such as ETS-lo-80 and ETS-hi-80",
         )
+    many(
+        sub, "--actuals", "FILE", "the files that hold the actuals, if others than the predictions"
+    )
+    many(sub, "--on", "KEY", "the columns by which those files' rows are matched")
+    sub.add_argument(
+        "--unmatched",
+        choices=["error", "keep", "drop"],
+        help="keep actuals without a prediction as missing, or drop them (default: error)",
+    )
     if by:
         many(sub, "--by", "COLUMN", "the keys of the segments")
     sub.add_argument("--weight", metavar="COLUMN", help="each row's weight")

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import re
 import shutil
 import signal
 import sys
@@ -55,7 +56,7 @@ class Output:
         self._format = args.format or "table"
         if self._file:
             suffix = Path(self._file).suffix.lower()
-            is_pipe = os.path.exists(self._file) and not os.path.isfile(self._file)
+            is_pipe = _is_stream(Path(self._file))
             if suffix in _BY_SUFFIX or not (args.format or is_pipe):
                 check_choice("the extension of --output", suffix, _BY_SUFFIX)
                 self._format = _BY_SUFFIX[suffix]
@@ -66,7 +67,7 @@ class Output:
                 "the extension of --plot", Path(self._plot).suffix.lower(), rm.plot.FORMATS
             )
         for target in map(Path, filter(None, (self._file, self._plot))):
-            check_target(target, args.files)
+            check_target(target, [*args.files, *(args.actuals or ())])
 
     @property
     def is_text(self) -> bool:
@@ -114,14 +115,23 @@ def check_target(target: Path, inputs: Sequence[str]) -> None:
         raise ValueError(f"{target} is an input, and would be overwritten")
 
 
+def _is_stream(target: Path) -> bool:
+    """A pipe, a device or an open descriptor cannot be replaced, even if it leads to a file."""
+    is_descriptor = re.fullmatch(
+        r"/dev/std(out|err)|/(dev|proc/\w+)/fd/\d+", os.path.abspath(target)
+    )
+    return bool(is_descriptor) or (target.exists() and not target.is_file())
+
+
 @contextlib.contextmanager
 def written_whole(target: str) -> Iterator[Path]:
     """A draft to write to, which takes the target's place only once it is complete."""
     given = Path(target)
-    if given.exists() and not given.is_file():  # a pipe or a device cannot be replaced
+    if _is_stream(given):
         with tempfile.TemporaryDirectory() as folder:
             yield (draft := Path(folder, given.name))
-            given.write_bytes(draft.read_bytes())
+            with open(given, "ab") as stream:
+                stream.write(draft.read_bytes())
         return
     final = given.resolve()
     draft = final.with_name(f".{os.getpid()}.{given.name}")

@@ -11,6 +11,8 @@ def add_reading_flags(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("text files, workbooks and object stores").add_argument
     add("--no-header", action="store_true", help="columns go by position, from 0")
     add("--separator", help=r"the character between cells, \t for a tab")
+    add("--quote", default='"', metavar="MARK", help="the mark around cells; '' for none")
+    add("--comment", metavar="TEXT", help="leave out the lines that begin with this, such as '#'")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,")
     add("--date-format", metavar="FORMAT", help="how dates are written, such as %%d/%%m/%%Y")
     add("--encoding", help="such as cp1252 or utf-16 (default: utf-8)")

@@ -20,7 +20,7 @@ from polars_regmetrics.sources.wanted import Wanted
 def report(args: Namespace) -> int:
     """Review models on one page: the answer, the gate, weak segments and charts."""
     models, metrics, require = Models(args), parse_metrics(args.metrics), parse_bounds(args.require)
-    _check_report_file(args.output, args.files)
+    _check_report_file(args.output, [*args.files, *(args.actuals or ())])
 
     def review(rows: pl.LazyFrame) -> rm.Report:
         options = options_of(args, "by features weight cluster time ci title") | policy_of(args)

@@ -14,6 +14,7 @@ from polars_regmetrics.columns import as_list
 from polars_regmetrics.gating.policy import Policy
 from polars_regmetrics.progress import progress
 from polars_regmetrics.sources.files import Files, naming_damage
+from polars_regmetrics.sources.pairing import ACTUAL, PREDICTED, paired
 from polars_regmetrics.sources.wanted import Wanted
 
 GATE_FAILED = 1
@@ -35,8 +36,35 @@ def with_rows[T](
         rest=more.rest or args.forecasts,
     )
     options = reading_options(args)
-    with progress("Working"), naming_damage(args.files, options):
-        return work(Files.find(args.files, options).scan(wanted))
+    if bool(args.actuals) != bool(args.on) or (args.unmatched and not args.actuals):
+        raise ValueError("--actuals and --on go together, and --unmatched needs both")
+    with progress("Working"), naming_damage([*args.files, *(args.actuals or ())], options):
+        files = Files.find(args.files, options)
+        result = work(_with_actuals(args, files, wanted) if args.actuals else files.scan(wanted))
+    takes_rows_as_independent = args.ci is not None and not (
+        args.time or args.cluster or args.average_over
+    )
+    if takes_rows_as_independent and (dated := files.date_columns()):
+        complain(
+            f"note: the rows were taken as independent; if they are not, add --time {dated[0]}"
+        )
+    return result
+
+
+def _with_actuals(args: Namespace, files: Files, wanted: Wanted) -> pl.LazyFrame:
+    sides = files.scan, Files.find(args.actuals, files.options).scan
+    rows = paired(*sides, args.on, args.unmatched or "error", wanted)
+    if args.actual + ACTUAL in rows.collect_schema() and args.actual not in rows.collect_schema():
+        if wanted.numbers.count(args.actual) > 1:
+            raise ValueError(
+                f"both files have a column {args.actual!r}; write {args.actual + ACTUAL} for the"
+                f" actuals' and {args.actual + PREDICTED} for the predictions'"
+            )
+        rows = rows.rename({args.actual + ACTUAL: args.actual})
+    if {*wanted.names} <= {*rows.collect_schema()}:
+        return rows
+    # With all the columns, the error can suggest the nearest.
+    return paired(*sides, args.on, args.unmatched or "error", wanted._replace(rest=True))
 
 
 def options_of(args: Namespace, names: str) -> dict[str, Any]:

@@ -6,8 +6,9 @@ from typing import Any
 
 import polars as pl
 lazy import numpy as np
+lazy import pandas
 
-from polars_regmetrics.columns import is_array, is_numeric
+from polars_regmetrics.columns import comes_from, is_array, is_numeric
 from polars_regmetrics.engine import moments
 from polars_regmetrics.engine.plan import Plan, Subject
 from polars_regmetrics.expressions.build import aggregate
@@ -124,12 +125,11 @@ def _constant(value: Any, role: str, n_rows: int) -> pl.Series:
 
 
 def _columns(array: Any, role: str) -> list[pl.Series]:
-    library = type(array).__module__.partition(".")[0]
     if isinstance(array, pl.Series):
         columns = [array]
-    elif library == "pandas":  # its NaN means missing
-        columns = pl.from_pandas(array.to_frame() if array.ndim == 1 else array).get_columns()
-    elif library in ("polars", "pyarrow"):
+    elif comes_from(array, "pandas"):  # its NaN means missing
+        columns = pl.from_pandas(pandas.DataFrame(array)).get_columns()
+    elif comes_from(array, "polars", "pyarrow"):
         columns = (
             pl.DataFrame(array).get_columns() if hasattr(array, "schema") else [pl.Series(array)]
         )

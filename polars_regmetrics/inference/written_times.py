@@ -45,8 +45,8 @@ def in_order(text: pl.Series, name: str) -> pl.Series:
         )
     if any(not other.equals(best) for other in others):
         raise ValueError(
-            f"time column {name!r} has dates such as {labels[0]!r}, in which day and month could be"
-            " either way round; write them like 2026-01-31, or name their date format"
+            f"time column {name!r} has dates such as {labels[0]!r}, which have two readings; write"
+            " them like 2026-01-31, or give a date_format (--date-format) such as %d/%m/%Y"
         )
     return text.replace_strict(labels, best, default=None).cast(pl.Float64)
 

@@ -11,6 +11,7 @@ from polars_regmetrics.sources.files import Files
 from polars_regmetrics.sources.from_pandas import is_pandas, scan_pandas
 from polars_regmetrics.sources.options import Options
 from polars_regmetrics.sources.parts import Parts
+from polars_regmetrics.sources.roles import in_roles, remembering
 from polars_regmetrics.sources.wanted import EVERYTHING, Wanted
 lazy from polars_regmetrics.sources.arrow import scan_arrow
 
@@ -35,6 +36,8 @@ def scan(
     text: str | Sequence[str] = (),
     no_header: bool = False,
     separator: str | None = None,
+    quote: str = '"',
+    comment: str | None = None,
     decimal: str | None = None,
     date_format: str | None = None,
     encoding: str | None = None,
@@ -59,10 +62,13 @@ def scan(
         Name the columns by position, from "0".
     separator, decimal, encoding
         The character between cells, the decimal mark "." or ",", and such as "cp1252".
+    quote, comment
+        The mark around cells, or "" for none, and the text with which a comment's line begins.
     date_format
         How dates are written, such as "%d/%m/%Y". A time of day may follow.
     footer
-        The number of lines to leave out at the end. With 0, even a total counts as a row.
+        The number of lines to leave out at the end, blank ones aside. With 0, even a total
+        counts as a row.
     sheet
         The workbook's sheet; by default the first visible one with the columns.
     storage_options
@@ -76,12 +82,23 @@ def scan(
     [('007', 1200.0, 1150.0), ('12', 300.0, None)]
     """
     options = Options(
-        no_header, separator, decimal, date_format, encoding, footer, sheet, text, storage_options
+        no_header,
+        separator,
+        decimal,
+        date_format,
+        encoding,
+        footer,
+        sheet,
+        text,
+        storage_options,
+        comment,
+        quote,
     )
     names = [columns] if isinstance(columns, str) else columns
     wanted = Wanted(either=names) if names else EVERYTHING
     if is_path(source):
-        return Files.find(source, options).scan(wanted)
+        files = Files.find(source, options)
+        return remembering(files.scan, wanted) if files.has_text else files.scan(wanted)
     if options != Options():
         raise TypeError(f"the options of scan are for files, not for a {type(source).__name__}")
     rows = rows_of(source, wanted)
@@ -90,7 +107,9 @@ def scan(
 
 def rows_of(data: object, wanted: Wanted = EVERYTHING) -> pl.LazyFrame:
     """A LazyFrame with at least the wanted columns. It may be good for one read only."""
-    if isinstance(data, pl.DataFrame | pl.LazyFrame):
+    if isinstance(data, pl.LazyFrame):
+        return in_roles(data, wanted)
+    if isinstance(data, pl.DataFrame):
         return data.lazy()
     if is_path(data):
         return Files.find(data).scan(wanted)

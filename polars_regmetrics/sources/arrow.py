@@ -1,12 +1,14 @@
 """Arrow tables, datasets and streams, from whichever library."""
 
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import polars as pl
 import pyarrow as pa
 
-from polars_regmetrics.sources.batches import scan_batches
+from polars_regmetrics.sources.arrow_types import frame_of, frames_of, schema_of
+from polars_regmetrics.sources.batches import Batches
 from polars_regmetrics.sources.wanted import Wanted
 
 
@@ -22,25 +24,30 @@ def scan_arrow(data: Any, wanted: Wanted) -> pl.LazyFrame:
 
     library = type(data).__module__.lstrip("_").partition(".")[0]
     if isinstance(data, pa.Table | pa.RecordBatch):
-        return pl.DataFrame(data.select(in_use(data.schema.names))).lazy()
+        return frame_of(data.select(in_use(data.schema.names))).lazy()
     if library == "duckdb" and hasattr(data, "project"):
-        quoted = ('"' + name.replace('"', '""') + '"' for name in in_use(data.columns))
-        reader = pa.RecordBatchReader.from_stream(data.project(", ".join(quoted)))
-        return _scan_once(reader.schema, lambda _: iter(reader))
-    if hasattr(data, "scanner"):
-        return _scan_once(
-            fields(data.schema), lambda columns: data.scanner(columns=columns).to_batches()
+        # DuckDB closes a result when its connection runs another query, so it is opened last.
+        schema = pa.table(_projected(data, in_use(data.columns)).limit(0)).schema
+        return _scan(
+            schema, lambda names: pa.RecordBatchReader.from_stream(_projected(data, names))
         )
+    if hasattr(data, "scanner"):
+        return _scan(fields(data.schema), lambda names: data.scanner(columns=names).to_batches())
     if hasattr(data, "__arrow_c_stream__"):
         reader = pa.RecordBatchReader.from_stream(data)
-        return _scan_once(fields(reader.schema), lambda _: _unread(reader))
+        untouched = [reader]
+        return _scan(fields(reader.schema), lambda _: _unread(untouched.pop() if untouched else []))
     raise TypeError(
         "data must be a Polars or pandas frame, an Arrow table, dataset or stream, or a path,"
         f" not {type(data).__name__}"
     )
 
 
-def _unread(reader: Any) -> Iterator[Any]:
+def _projected(relation: Any, names: list[str]) -> Any:
+    return relation.project(", ".join('"' + name.replace('"', '""') + '"' for name in names))
+
+
+def _unread(reader: Iterable[Any]) -> Iterator[Any]:
     first = next(iter(reader), None)
     if first is None:
         raise ValueError(
@@ -50,15 +57,16 @@ def _unread(reader: Any) -> Iterator[Any]:
     yield from reader
 
 
-def _scan_once(schema: Any, batches: Callable[[Any], Iterator[Any]]) -> pl.LazyFrame:
+def _scan(schema: Any, batches: Callable[[list[str]], Iterable[Any]]) -> pl.LazyFrame:
     """Nothing is read before the query runs, so a refused call leaves a stream as it was."""
-    started = False
+    reading = threading.Lock()
 
     def read(columns: list[str]) -> Iterator[pl.DataFrame]:
-        nonlocal started
-        if started:  # two readers would split the batches between them
-            raise RuntimeError("a plan tried to read an Arrow stream twice")
-        started = True
-        return (pl.DataFrame(batch.select(columns)) for batch in batches(columns))
+        if not reading.acquire(blocking=False):
+            raise RuntimeError("a plan tried to read an Arrow stream twice at once")
+        try:
+            yield from frames_of(batches(columns), columns)
+        finally:
+            reading.release()
 
-    return scan_batches(pl.DataFrame(schema.empty_table()).schema, read, is_file=False)
+    return Batches(schema_of(schema), read).scan(is_file=False)

@@ -27,12 +27,15 @@ class Content(NamedTuple):
     def chunks(self) -> Iterator[bytes]:
         return (self.read(start, BLOCK_BYTES) for start in range(0, self.size, BLOCK_BYTES))
 
-    def blocks(self, start: int, end: int, *, quoted: bool = False) -> Iterator[bytes]:
-        """Runs of whole lines, a small one first. With `quoted`, none ends between quotes."""
+    def is_one_block(self, start: int, end: int) -> bool:
+        return end - start <= SAMPLE_BYTES
+
+    def blocks(self, start: int, end: int, quote: str = "") -> Iterator[bytes]:
+        """Runs of whole lines, a small one first. None ends between two of the `quote`."""
         size = SAMPLE_BYTES
         while start < end:
             block = self.read(start, min(size, end - start))
-            cut = len(block) if start + size >= end else _last_line_end(block, quoted)
+            cut = len(block) if start + size >= end else _last_line_end(block, quote.encode())
             if cut:
                 yield block[:cut]
                 start, size = start + cut, BLOCK_BYTES
@@ -103,12 +106,12 @@ def as_utf8(content: Content, encoding: str) -> Iterator[bytes]:
         raise ValueError(f"cannot read {content.name} as {encoding}: {error}") from error
 
 
-def _last_line_end(block: bytes, quoted: bool) -> int:
+def _last_line_end(block: bytes, quote: bytes) -> int:
     last = cut = block.rfind(b"\n") + 1
-    quotes = block.count(b'"', 0, cut) if quoted and b'"' in block else 0
+    quotes = block.count(quote, 0, cut) if quote and quote in block else 0
     for _ in range(_MOST_LINES_IN_A_CELL):
         if quotes % 2 == 0:
             return cut or last
         earlier = block.rfind(b"\n", 0, cut - 1) + 1
-        quotes, cut = quotes - block.count(b'"', earlier, cut), earlier
+        quotes, cut = quotes - block.count(quote, earlier, cut), earlier
     return last  # the odd quote opens no cell, as in `5" pipe`

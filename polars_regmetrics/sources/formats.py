@@ -5,20 +5,23 @@ import dataclasses
 import functools
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import polars as pl
 lazy import pyarrow.ipc
+lazy import pyarrow.parquet
 
 from polars_regmetrics.checks import import_extra
 from polars_regmetrics.sources import content
-from polars_regmetrics.sources.batches import scan_batches
+from polars_regmetrics.sources.arrow_types import frames_of, is_lacking, schema_of
+from polars_regmetrics.sources.batches import Batches
 from polars_regmetrics.sources.content import Content, Spool
 from polars_regmetrics.sources.options import Options
 from polars_regmetrics.sources.paths import COMPRESSED, STANDARD_INPUT, File, is_url
 from polars_regmetrics.sources.text.delimited import Delimited
-from polars_regmetrics.sources.text.layout import find_end, find_layout
+from polars_regmetrics.sources.text.footer import find_end
+from polars_regmetrics.sources.text.layout import find_layout
 from polars_regmetrics.sources.text.records import records_as_csv
 from polars_regmetrics.sources.text.workbook import sheet_as_csv
 from polars_regmetrics.sources.wanted import Wanted
@@ -78,13 +81,27 @@ class OpenFile:
     def storage_options(self) -> dict[str, Any] | None:
         return dict(self._options.storage_options or {}) or None if is_url(self.path) else None
 
+    @functools.cached_property
+    def needs_arrow(self) -> bool:
+        """Whether Polars cannot scan it: it is a stream, or has a type that Polars lacks."""
+        if self.format not in ("parquet", "ipc") or is_url(self.path):
+            return self.format == "stream"
+        with self._by_arrow() as (schema, _):
+            return any(map(is_lacking, schema.types))
+
+    def batches(self) -> Batches:
+        def read(columns: list[str]) -> Iterator[pl.DataFrame]:
+            with self._by_arrow(columns) as (_, batches):
+                yield from frames_of(batches, columns)
+
+        with self._by_arrow() as (schema, _):
+            return Batches(schema_of(schema), read)
+
     def scan(self, alike: Sequence[str] = ()) -> pl.LazyFrame:
         """A format with types of its own, together with any files `alike` in format and schema."""
         if self.format == "delta":
             import_extra("deltalake", "delta")
             return pl.scan_delta(self.path, storage_options=self.storage_options)
-        if self.format == "stream":
-            return self._stream()
         scan: Any = pl.scan_ipc if self.format == "ipc" else pl.scan_parquet
         rows: pl.LazyFrame = scan(
             [self.source, *alike],
@@ -98,7 +115,7 @@ class OpenFile:
         text, options, spool = self._content, self._options, self._spool
         if self.format == "xlsx":
             text = spool.keep(self.name, sheet_as_csv(text, wanted, options.sheet))
-            options = dataclasses.replace(options, separator=",")
+            options = dataclasses.replace(options, separator=",", quote='"')
         elif options.encoding:
             text = spool.keep(self.name, content.as_utf8(text, options.encoding))
         start = text.read(0, content.SAMPLE_BYTES)
@@ -135,13 +152,19 @@ class OpenFile:
         for batch in lines.collect_batches():
             yield batch.write_csv(include_header=False, quote_style="never").encode()
 
-    def _stream(self) -> pl.LazyFrame:
+    @contextlib.contextmanager
+    def _by_arrow(self, columns: list[str] | None = None) -> Iterator[tuple[Any, Iterable[Any]]]:
+        """The schema, and the batches if they are asked for."""
         source = self.source
-
-        def batches(columns: list[str]) -> Iterator[pl.DataFrame]:
-            with pyarrow.ipc.open_stream(source) as reader:
-                yield from (pl.DataFrame(batch.select(columns)) for batch in reader)
-
-        with pyarrow.ipc.open_stream(source) as reader:
-            schema = pl.DataFrame(reader.schema.empty_table()).schema
-        return scan_batches(schema, batches, is_file=True)
+        try:
+            with (pyarrow.OSFile if self.is_in_place else pyarrow.BufferReader)(source) as file:
+                if self.format == "parquet":
+                    table = pyarrow.parquet.ParquetFile(file)
+                    yield table.schema_arrow, table.iter_batches(columns=columns) if columns else ()
+                elif self.format == "ipc":
+                    table = pyarrow.ipc.open_file(file)
+                    yield table.schema, map(table.get_batch, range(table.num_record_batches))
+                else:
+                    yield (table := pyarrow.ipc.open_stream(file)).schema, table
+        except pyarrow.ArrowInvalid as error:
+            raise UnreadableFileError(f"cannot read {self.name}: {error}") from error

@@ -10,14 +10,15 @@ lazy import pandas
 lazy import pyarrow
 lazy import pyarrow.parquet
 
-from polars_regmetrics.columns import column_named, is_text
+from polars_regmetrics.columns import column_named, comes_from, is_text
+from polars_regmetrics.sources.arrow_types import for_polars
 from polars_regmetrics.sources.formats import OpenFile
 from polars_regmetrics.sources.paths import is_url
 from polars_regmetrics.sources.wanted import Wanted
 
 
 def is_pandas(data: object) -> bool:
-    return type(data).__module__.partition(".")[0] == "pandas" and hasattr(data, "columns")
+    return comes_from(data, "pandas") and hasattr(data, "columns")
 
 
 def integer_labels(data: Any) -> set[int]:
@@ -44,13 +45,13 @@ def _series(name: str, column: Any, wanted: Wanted) -> pl.Series:
     if column.dtype.name.startswith(("period", "interval")):
         column = column.astype("category")
     if column.dtype.name != "category":
-        return pl.Series(name, pyarrow.array(column))
+        return pl.Series(name, for_polars(pyarrow.array(column)))
     levels, codes = column.cat.categories, pl.Series(column.cat.codes.to_numpy())
     is_plain = levels.dtype.kind in "biufM" and (
         name in wanted.numbers or (name in wanted.labels and levels.is_monotonic_increasing)
     )
     if is_plain:  # numbers and dates serve best as they are
-        values = pl.Series(name, pyarrow.array(levels))
+        values = pl.Series(name, for_polars(pyarrow.array(levels)))
     else:
         labels = [str(level) for level in levels]
         values = pl.Series(name, labels, pl.Enum([*dict.fromkeys(labels)]))
@@ -61,8 +62,8 @@ class Notes(NamedTuple):
     """What pandas notes in a Parquet file, and Polars does not read."""
 
     index_columns: list[str]
-    ranges: dict[str, tuple[int, int]]
-    """The start and step of each index that has a name, but is not stored."""
+    ranges: dict[str, range]
+    """Each index that has a name, but is not stored."""
     categories: list[str]
     periods: dict[str, str]
 
@@ -73,10 +74,17 @@ class Notes(NamedTuple):
     def restore(self, rows: pl.LazyFrame, file: OpenFile, wanted: Wanted) -> pl.LazyFrame:
         unnamed = [name for name in self.index_columns if not wanted.found_in([name])]
         rows = rows.drop(pl.selectors.by_name(unnamed))
-        for name, (start, step) in self.ranges.items():
+        for name, index in self.ranges.items():
             if name in wanted.names and name not in rows.collect_schema():
+                if rows.select(pl.len()).collect().item() != len(index):
+                    raise ValueError(
+                        f"pandas did not store the index {name!r} in the partition {file.name};"
+                        " call reset_index() before to_parquet"
+                    )
                 rows = rows.with_row_index(name)
-                rows = rows.with_columns(column_named(name).cast(pl.Int64) * step + start)
+                rows = rows.with_columns(
+                    column_named(name).cast(pl.Int64) * index.step + index.start
+                )
         for name, dtype in rows.collect_schema().items():
             column = column_named(name)
             if name in wanted.numbers or not (wanted.rest or wanted.found_in([name])):
@@ -101,9 +109,10 @@ def notes_of(file: OpenFile) -> Notes | None:
     notes = json.loads(text)
     columns = {str(column.get("field_name")): column for column in notes.get("columns", [])}
     indexes = notes.get("index_columns", [])
+    ranges = [index for index in indexes if isinstance(index, dict)]
     return Notes(
         [name for name in indexes if isinstance(name, str)],
-        {i["name"]: (i["start"], i["step"]) for i in indexes if isinstance(i, dict) and i["name"]},
+        {i["name"]: range(i["start"], i["stop"], i["step"]) for i in ranges if i["name"]},
         [name for name, column in columns.items() if column["pandas_type"] == "categorical"],
         {
             n: c["numpy_type"]

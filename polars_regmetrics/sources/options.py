@@ -22,6 +22,8 @@ class Options:
     sheet: str | None = None
     text: Sequence[str] = ()
     storage_options: Mapping[str, Any] | None = None
+    comment: str | None = None
+    quote: str = '"'
     are_flags: bool = False
     """Whether they come from the command line, so that advice names a flag."""
 
@@ -31,6 +33,10 @@ class Options:
             object.__setattr__(self, "separator", "\t")
         if self.separator is not None and len(self.separator.encode()) != 1:
             raise ValueError(f"the separator must be one ASCII character, not {self.separator!r}")
+        if len(self.quote.encode()) > 1 or self.quote.isspace() or self.quote == self.separator:
+            raise ValueError(f"quote must be one ASCII mark, or empty for none, not {self.quote!r}")
+        if self.comment is not None and not self.comment.strip():
+            raise ValueError("comment must be the text with which a comment begins, such as #")
         if self.decimal is not None:
             check_choice("decimal", self.decimal, [".", ","])
         if self.footer is not None:

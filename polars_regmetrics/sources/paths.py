@@ -56,7 +56,9 @@ def find(patterns: object, options: Options) -> list[File]:
             continue
         if not paths:
             raise FileNotFoundError(f"no file found at {text!r}")
-        if paths != [text] or len(patterns) > 1:
+        if text != STANDARD_INPUT and not (
+            is_url(text) and format_of(text) != "parquet" and paths == [text]
+        ):
             _check_not_in_a_table(root, paths, options, checked)
         formats = {format_of(path): path for path in paths}
         if len(formats) > 1 and not _has_wildcard(text):

@@ -19,6 +19,8 @@ class Wanted(NamedTuple):
     either: Sequence[str] = ()
     rest: bool = False
     """Whether all other columns are read too."""
+    is_optional: bool = False
+    """Whether a file may lack some of the names."""
 
     @classmethod
     def by(
@@ -69,7 +71,8 @@ class Wanted(NamedTuple):
                 hint += "; for columns by position use --no-header, or no_header in rm.scan"
             raise MissingColumnError(f"{file} has no column {name!r}; {hint}")
 
-        found = {name: place(name) for name in self.names}
+        names = [n for n in self.names if not self.is_optional or folded(n) in indexes[-1][1]]
+        found = {name: place(name) for name in names}
         if self.rest:  # a column without a name is a row index
             taken = set(found.values())
             found |= {n: place(n) for i, n in enumerate(header) if n and i not in taken}
@@ -80,7 +83,12 @@ EVERYTHING = Wanted(rest=True)
 
 
 def folded(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+    return (
+        " ".join(
+            unicodedata.normalize("NFKC", name).casefold().replace("_", " ").lstrip("#").split()
+        )
+        or name.strip()
+    )
 
 
 def _as_name(value: object) -> object:

@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -158,7 +159,7 @@ def test_python_json_with_nan(rows):
             ["--encoding", "latin-1"],
             1,
         ),
-        ("k,y,pred\na,1,0\nb,3,0\nTotal,4,0\n", "'Total.*--footer 1", ["--footer", "1"], 2),
+        ("k,y,pred\na,1,0\nb,3,0\nTotal,4,0\n", "row 4.*--footer 1", ["--footer", "1"], 2),
     ],
 )
 def test_an_unclear_file_names_the_flag_that_settles_it(run, rows, content, message, flags, mae):
@@ -176,7 +177,7 @@ def test_an_unclear_file_names_the_flag_that_settles_it(run, rows, content, mess
             "row 5 of data.csv has '12 kg' in column 'pred', which is not a number",
         ),
         ("y,pred\n" + "1,2\n" * 5000 + "#DIV/0!,1\n", "row 5,002 of data.csv has '#DIV/0!'"),
-        ("y;pred\n1,5;2.25\n", "not a number with the decimal mark '.'"),
+        ("y;pred\n1.5;2\n1.25;2\n1,5;2\n", "not a number with the decimal mark '.'"),
         ("y,pred,k\n1,2,a\n1,234,5,b\n", "row 3 of data.csv has more than 3 cells"),
         ("y,pred,k\n1,2,a\n1,234,567,5,b\n", "row 3 of data.csv has more than 3 cells"),
         ('y,pred,k\n1,2,"a\n1,2,b\n', "unbalanced quotes"),
@@ -507,11 +508,62 @@ def test_sigterm_leaves_no_draft(monkeypatch):
 
 def test_dates_that_could_be_either_way_round_name_the_flag(run, rows):
     arguments = ["evaluate", save("d,y,pred\n01/02/2024,1,2\n02/01/2024,1,4\n"), *COLUMNS]
-    assert "--date-format %d/%m/%Y" in run(*arguments, "--by", "d", status=2)
+    assert "--date-format" in run(*arguments, "--time", "d", "--ci", "0.9", status=2)
     assert rows(*arguments, "--by", "d", "--date-format", "%d/%m/%Y")[0][:4] == [
         "2024-01-02",
         1,
         0,
         3,
     ]
-    assert rows(*arguments, "--by", "d", "--text", "d")[0][0] == "01/02/2024"
+    assert rows(*arguments, "--by", "d")[0][0] == "01/02/2024"
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.parquet", "a.jsonl"])
+def test_a_command_says_when_it_takes_dated_rows_as_independent(name, capsys):
+    frame = clean().with_columns(when=pl.col("day").cast(pl.Int32).cast(pl.Date))
+    {"a.csv": frame.write_csv, "a.parquet": frame.write_parquet, "a.jsonl": frame.write_ndjson}[
+        name
+    ](name)
+
+    def notes(*words):
+        assert main([words[0], name, *COLUMNS, *words[1:]]) == 0
+        return capsys.readouterr().err
+
+    note = (
+        "regmetrics: note: the rows were taken as independent; if they are not, add --time when\n"
+    )
+    assert notes("compare", "--baseline=other") == notes("evaluate", "--ci=0.9") == note
+    assert notes("compare", "--baseline=other", "--time=when") == notes("evaluate") == ""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+@pytest.mark.parametrize("broken", ["stdout", "stderr", "--output"])
+def test_a_failed_write_is_never_a_failed_gate(broken):
+    words = ["evaluate", save(PLAIN), *COLUMNS, "--require", "mae=0"]
+    with open("/dev/full", "w") as full:
+        streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        if broken == "--output":
+            words += ["--output", "/dev/full"]
+        else:
+            streams[broken] = full
+        assert subprocess.run([*COMMAND, *words], **streams).returncode == 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs ulimit")
+@pytest.mark.parametrize("target", ["> out", "--output out.csv", "--output out.xlsx"])
+def test_nor_is_a_short_write(target):
+    save("g,y,pred\n" + "".join(f"{i},1,{i % 7}\n" for i in range(500)))
+    words = shlex.join([*COMMAND, "evaluate", "data.csv", *COLUMNS, "--by=g"])
+    script = f"ulimit -f 4; PYTHONUNBUFFERED=1 {words} {target}"
+    done = subprocess.run(["bash", "-c", script], capture_output=True, text=True)
+    assert (done.returncode, "too large" in done.stderr) == (2, True)
+    assert not [name for name in os.listdir() if "out." in name]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/stdout")
+def test_output_to_a_descriptor_keeps_what_its_file_holds():
+    with open(save("yesterday\n", "log"), "a") as log:
+        words = ["evaluate", save(PLAIN), *COLUMNS, "--format=csv", "--output=/dev/stdout"]
+        subprocess.run([*COMMAND, *words], stdout=log, check=True)
+    with open("log") as log:
+        assert log.read().startswith("yesterday\ncount,")

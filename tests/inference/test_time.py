@@ -112,7 +112,7 @@ def test_a_median_widens_with_time_and_with_clusters():
 @pytest.mark.parametrize(
     ("time", "message"),
     [
-        (pl.format("0{}/0{}/2026", pl.col("t") % 9 + 1, pl.col("s") % 3 + 1), "either way round"),
+        (pl.format("0{}/0{}/2026", pl.col("t") % 9 + 1, pl.col("s") % 3 + 1), "two readings"),
         (pl.format("day {}", "t"), "has 'day 0'; write each time like 2026-01-31"),
         (["t", "date"], "time takes one column"),
         (pl.col("t") > 3, "is Boolean, not dates"),

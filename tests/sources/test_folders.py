@@ -2,7 +2,9 @@
 
 import glob
 from datetime import date, datetime
+from pathlib import Path
 
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -102,6 +104,7 @@ def test_a_delta_table_is_read_by_its_log():
     assert mae("lake/table") == [(2, 0, 0.25)]
     for source in (
         "lake",
+        glob.glob("lake/table/**/*.parquet", recursive=True)[0],
         "lake/table/**/*.parquet",
         glob.glob("lake/table/**/*.parquet", recursive=True),
     ):
@@ -115,3 +118,25 @@ def test_an_iceberg_table_is_refused_with_the_call_that_reads_it():
     for source in ("table", "table/data", "table/**/*.parquet"):
         with pytest.raises(ValueError, match=r"pl\.scan_iceberg"):
             mae(source)
+
+
+@pytest.mark.parametrize("writer", ["csv", "ipc_stream"])
+def test_more_files_than_polars_has_threads(writer):
+    for day in range(530):
+        Path(f"day={day}").mkdir()
+        getattr(ROWS, f"write_{writer}")(f"day={day}/a.{'csv' if writer == 'csv' else 'arrows'}")
+    assert mae(".", by="day") == [(day, 2, 0, 0.25) for day in range(530)]
+
+
+def test_a_file_without_rows_does_not_turn_dates_into_text():
+    save("d,y,p\n")
+    save("d,y,p\n2026-01-02,1,2\n", "b.csv")
+    assert mae(".", by="d") == [(date(2026, 1, 2), 1, 0, 1)]
+
+
+def test_a_named_range_index_that_the_partitions_lack():
+    rows = pd.DataFrame({"part": list("aabb"), "y": 1.0, "p": 2.0}).rename_axis("policy")
+    rows.to_parquet("t", partition_cols=["part"])
+    assert mae("t", by="part") == [("a", 2, 0, 1), ("b", 2, 0, 1)]
+    with pytest.raises(ValueError, match="policy"):
+        mae("t", by="policy")

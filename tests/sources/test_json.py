@@ -3,10 +3,12 @@
 import json
 
 import pandas as pd
+import polars as pl
 import pytest
 
 import polars_regmetrics as rm
 from tests.sources.saving import mae, save
+from tests.support import assert_same
 
 pytestmark = pytest.mark.usefixtures("_any_block_size")
 
@@ -38,3 +40,18 @@ def test_nested_records_and_a_field_that_comes_late(score):
 def test_a_decimal_mark_is_for_text_only():
     save('{"y": 1.234, "p": 0}\n{"y": "2,5", "p": 0}\n', "a.jsonl")
     assert mae("a.jsonl") == mae(rm.scan("a.jsonl", decimal=",")) == [(2, 0, 1.867)]
+
+
+def test_lists_are_the_members_of_an_ensemble():
+    frame = pl.DataFrame({"y": [2.0, 5, 1], "m": [[1.0, 2e-3, -4], [3.0, 4], None]})
+    frame.write_ndjson("a.jsonl")
+    frame.write_json("a.json")
+    right = rm.evaluate(frame, "y", rm.Ensemble("m"))
+    for name in ("a.jsonl", "a.json"):
+        assert_same(rm.evaluate(name, "y", rm.Ensemble("m")), right)
+        assert rm.scan(name).collect()["m"].equals(frame["m"])
+
+
+def test_a_late_comma_does_not_change_stored_numbers():
+    save('{"y": 1.234, "p": 0}\n' * 300 + '{"y": "2,5", "p": 0}\n', "a.jsonl")
+    assert mae("a.jsonl") == [(301, 0, pytest.approx((300 * 1.234 + 2.5) / 301))]

@@ -2,6 +2,7 @@
 
 import decimal
 import math
+from datetime import UTC, datetime
 
 import duckdb
 import pandas as pd
@@ -154,3 +155,34 @@ def test_files_are_never_skipped_or_read_twice(tmp_path):
     FRAME.write_csv(tmp_path / "more.csv")
     with pytest.raises(ValueError, match=r"more\.csv"):
         rm.evaluate(tmp_path, "y", "pred")
+
+
+def test_a_relation_is_opened_when_the_query_runs():
+    connection = duckdb.connect()
+    rows = rm.scan(connection.sql("select range y, 1 pred from range(300000)"))
+    assert connection.sql("select 1").fetchall() == [(1,)]
+    for _ in range(2):
+        assert rm.evaluate(rows, "y", "pred").collect()["count"].item() == 300_000
+
+
+@pytest.mark.parametrize(
+    ("column", "value"),
+    [
+        (pa.array([0], pa.timestamp("us", "+05:30")), datetime(1970, 1, 1, tzinfo=UTC)),
+        (pa.array([(1, 2, 3)], pa.month_day_nano_interval()), str(pa.MonthDayNano([1, 2, 3]))),
+        (pa.array([decimal.Decimal("1.5")], pa.decimal256(50, 2)), 1.5),
+        (pa.RunEndEncodedArray.from_arrays([1], [3]), 3),
+        (pa.array([[1]], pa.list_view(pa.int8())), "[1]"),
+    ],
+)
+def test_types_that_polars_lacks(column, value, capfd):
+    table = pa.table({"k": column, "y": [1.0], "pred": [3.0]})
+    with pa.ipc.new_file("a.arrow", table.schema) as file:
+        file.write(table)
+    sources = [table, table.to_reader(), "a.arrow"]
+    if pa.types.is_timestamp(column.type):
+        table.to_pandas().to_parquet("a.parquet")
+        sources += [table.to_pandas(), "a.parquet"]
+    for data in sources:
+        assert rm.evaluate(data, "y", "pred", by="k")["k", "mae"].row(0) == (value, 2)
+    assert capfd.readouterr().err == ""

@@ -5,6 +5,7 @@ import gzip
 import random
 from datetime import UTC, date, datetime
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -145,86 +146,7 @@ def test_months_times_and_what_is_no_date(cells, values):
     assert [row[0] for row in mae("a.csv", by="d")] == values
 
 
-def test_dates_that_could_be_either_way_round():
-    save("d,y,p\n01/02/2024,1,2\n02/01/2024,1,4\n")
-    with pytest.raises(ValueError, match=r"'01/02/2024'.*either way round.*date_format='%d/%m/%Y'"):
-        mae("a.csv", by="d")
-    assert mae(rm.scan("a.csv")) == [(2, 0, 2)]
-    assert mae(rm.scan("a.csv", date_format="%d/%m/%Y"), by="d")[0] == (date(2024, 1, 2), 1, 0, 3)
-
-
 ROWS = "g,y,p\na,10,12\nb,25,24\nc,40,43\nd,7,8\n"
-
-
-@pytest.mark.parametrize(
-    "last",
-    [
-        "Totaal,82,87",
-        ",82,87",
-        "合計,82,87\n\n",
-        "Mean,20.5,21.8",
-        "All,20.5,21.75",
-        "Grand Total,3,4",
-    ],
-)
-def test_a_total_is_refused_with_advice_that_works(last):
-    with pytest.raises(ValueError, match=r"row 6 .* sums up the rows above.*footer=1.*footer=0"):
-        mae(save(ROWS + last))
-    assert mae(rm.scan("a.csv", footer=1)) == [(4, 0, 1.75)]
-    assert mae(rm.scan("a.csv", footer=0))[0][0] == 5
-
-
-@pytest.mark.parametrize(
-    "below",
-    [
-        "Totaal,82,87\n\nSource: our own\n",
-        "Som,82,87\nAantal,4,4\n",
-        "Average,20.5,22\nTotal,82,87\n",
-    ],
-)
-def test_the_advice_counts_the_lines_below_a_total(below):
-    with pytest.raises(ValueError, match="footer=2"):
-        mae(save(ROWS + below))
-    assert mae(rm.scan("a.csv", footer=2)) == [(4, 0, 1.75)]
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("g,y,p\nN,10,12\nN,25,24\nN,35,36\nS,40,43\nS,7,8\nS,47,51\n,82,87\n", "subtotals"),
-        ("g,y,p\nN,10,12\nN,25,24\nN,35,36\nS,40,43\nS,7,8\nS,47,51\n", "subtotals"),
-        ("y,p\n" + "3,4\n5,7\n" * 20 + "160,220\n160,220\n", "sums up the rows above"),
-        ("g,y,p\nAll,82,87\n" + ROWS[6:], "row 2 .* sum of the others"),
-        ("y,p\n" + "3,4\n5,7\n" * 9 + "72,5.5\n", "sums up the rows above"),
-        ("g,y,p\nN,35,36\nN,10,12\nN,25,24\nS,47,51\nS,40,43\nS,7,8\n", "subtotals"),
-        ("y,p\n47,51\n10,12\n90,96\n25,24\n40,43\n43,45\n7,8\n8,9\n", "subtotals"),
-    ],
-)
-def test_other_totals(text, message):
-    with pytest.raises(ValueError, match=message):
-        mae(save(text))
-
-
-@pytest.mark.parametrize(
-    "y",
-    [
-        [1, 2, 3],
-        [1, 2, 3, 6],
-        [10, 20, 30, 40, 50],
-        [10, 20, 30, 100, 200, 300],
-        [0, 0, 1, 0, 0, 0, 0, 0, 0, 1],
-        [2**i for i in range(14)],
-        [2**i for i in range(14, 0, -1)],
-        [50] * 12,
-    ],
-)
-def test_rows_that_add_up_by_chance_are_data(y):
-    frame = pl.DataFrame({"y": y}).with_columns(p=pl.col("y") * 1.1)
-    assert mae(save(frame))[0][0] == len(y)
-
-
-def test_a_firm_may_be_called_total():
-    assert mae(save(ROWS + "Total,30,31\n"))[0][0] == 5
 
 
 @pytest.mark.parametrize("last", ["c", "c,4", "New Yo"])
@@ -275,13 +197,6 @@ def test_a_last_row_in_brackets_is_no_note(last):
     assert rm.scan(save(f"y,p\n{first}\n{last}\n")).collect()["y"].to_list() == [5, -30]
 
 
-@pytest.mark.parametrize(("n_below", "message"), [(2, "delete it. Only if"), (5, "as in row 5")])
-def test_a_lone_subtotal(n_below, message):
-    above = "k,y,p\na,10.5,12\nb,21,19.5\nc,34,37\nDeel,65.5,68.5\n"
-    with pytest.raises(ValueError, match=message):
-        mae(save(above + "d,15,11\n" * n_below))
-
-
 def test_an_export_of_merged_keys():
     path = save("g,y,p\nN,1,2\n,5,7\n,2,2\nS,4,3\n,9,8\n")
     with pytest.raises(ValueError, match=r"as merged cells do.*text="):
@@ -289,67 +204,6 @@ def test_an_export_of_merged_keys():
     assert [row[:2] for row in mae(rm.scan(path, text=["g"]), by="g")][-1] == (None, 3)
     filled = rm.scan(path, text="g").with_columns(pl.col("g").forward_fill())
     assert mae(filled, by="g") == [("N", 3, 0, 1.0), ("S", 2, 0, 1.0)]
-
-
-def test_two_levels_of_subtotals_in_any_order():
-    parts = [(10, 12), (25, 24), (40, 43), (7, 8), (31, 29), (16, 19), (52, 50), (13, 11)]
-    subtotals = [(35, 36), (47, 51), (47, 48), (65, 61), (82, 87), (112, 109)]
-    rows = sorted([*parts, *subtotals, (194, 196)], key=lambda row: row[0] % 11)
-    with pytest.raises(ValueError, match="subtotals, and a grand total"):
-        mae(save("y,p\n" + "".join(f"{y},{p}\n" for y, p in rows)))
-
-
-@pytest.mark.parametrize(
-    "summary",
-    [
-        "B Total,,71,74",
-        "Total: B,,71,74",
-        "B,Subtotal,71,74",
-        "B,Average,35.5,37",
-        "South Total,,71,74",
-        "Mittelwert B,,35.5,37",
-        "B Zwischensumme,,71,74",
-    ],
-)
-def test_a_labelled_summary_of_a_later_group(summary):
-    rows = ["g,item,y,p", "A,1,12,15", "A,2,23,21", "A,3,17,11", "B,1,41,47", "B,2,30,27"]
-    text = "\n".join([*rows, summary, "C,1,5,9", "C,2,8,3", "C,3,9,7", "C,4,2,6", ""])
-    with pytest.raises(ValueError, match="has subtotals, as in row 7"):
-        mae(save(text))
-    assert mae(save(text.replace(",71,74", ",81,74").replace(",37", ",39")))[0][0] == 10
-
-
-def test_the_rows_of_a_segment_called_total_may_add_up():
-    rows = ["A,12,15", "Total,11,13", "Total,22,24", "Total,33,37", "B,40,9", "B,8,3", "B,7,6"]
-    assert mae(save("\n".join(["g,y,p", *rows, ""])))[0][0] == 7
-
-
-@pytest.mark.parametrize(
-    ("text", "where"),
-    [
-        ("A,12,15\nA,23,21\nB Average,35.5,37\nB,41,47\nB,30,27\nC,5,9", "row 4"),
-        ("A,12,15\nA,23,21\nA,17,11\nB,41,47\nB,30,27\nB,9,8\nMedian,20,18", "row 8"),
-        (
-            "A,12,15\nA,23,20\nA Sum,35,35\nB,41,47\nB,30,28\nB Sum,71,75\n"
-            "C,15,19\nC,19,14\nC Sum,34,33\nD,1,1",
-            "rows 4, 7 and 10",
-        ),
-    ],
-)
-def test_summaries_above_a_group_medians_and_all_subtotals_are_named(text, where):
-    with pytest.raises(ValueError, match=f"as in {where};"):
-        mae(save(f"g,y,p\n{text}\n"))
-
-
-@pytest.mark.parametrize(
-    "rows",
-    [
-        ["0,0", "0,0", "0,0", "30,365", "30,365", "30,365", "30,365", "10,60"],
-        [f"{y},{i + 1}" for i, y in enumerate([0.5, -0.7, 0.9, -0.3, 0.4, -0.8, 0.6, -0.4, 0.2])],
-    ],
-)
-def test_repeats_after_zeros_and_sums_that_cancel_are_data(rows):
-    assert mae(save("\n".join(["y,p", *rows, ""])))[0][0] == len(rows)
 
 
 def test_merged_keys_are_refused_through_scan_too():
@@ -360,15 +214,99 @@ def test_merged_keys_are_refused_through_scan_too():
     assert len(mae(rm.scan("a.csv", text="g"), by="g")) == 3
 
 
-@pytest.mark.parametrize("top", [5, 60])
-def test_average_may_be_a_grade(top):
-    rng = random.Random(0)
-    grades = [rng.choice(["Poor", "Average", "Good", "a total loss"]) for _ in range(300)]
-    values = [rng.randint(1, top) for _ in grades]
-    rows = [f"{grade},{y},{y}" for grade, y in zip(grades, values, strict=True)]
-    assert mae(save("\n".join(["g,y,p", *rows, ""])))[0][0] == 300
+@pytest.mark.parametrize(
+    ("cells", "form"),
+    [
+        (["01/02/2024", "02/01/2024"], "%d/%m/%Y"),
+        (["24-01-02", "25-01-01"], "%y-%m-%d"),
+        (["13/01/24", "14/01/23"], "%d/%m/%y"),
+        (["Feb-15", "Jan-16"], "%b-%y"),
+    ],
+)
+def test_dates_with_two_readings_stay_text_and_are_no_time(cells, form):
+    save(pl.DataFrame({"d": cells, "y": 1, "p": 2}))
+    for data in ("a.csv", rm.scan("a.csv")):
+        assert [row[0] for row in mae(data, by="d")] == sorted(cells)
+        with pytest.raises(ValueError, match=r"two readings.*date_format"):
+            mae(data, time="d", ci=0.9)
+    days = [datetime.strptime(cell, form).date() for cell in cells]
+    assert rm.scan("a.csv", date_format=form).collect()["d"].to_list() == days
 
 
-def test_the_grade_average_may_be_last_and_near_the_mean():
-    rows = ["Average,131,127", "Good,262,251", "Average,77,83", "Poor,19,31", "Average,171,149"]
-    assert mae(save("\n".join(["g,y,p", *rows, "Average,133,129", ""])))[0][0] == 6
+def test_dates_stay_as_written_in_all_files_if_they_do_in_one():
+    for day in ("01", "13"):
+        save(f"d,y,p\n{day}/02/2024,1,2\n", f"{day}.csv")
+    assert [row[0] for row in mae(".", by="d")] == ["01/02/2024", "13/02/2024"]
+    assert mae(".", time="d", ci=0.9)[0][:3] == (2, 0, 2)
+
+
+def test_each_column_has_its_own_decimal_mark():
+    save('y,p,ids\n1.250,"1,5","1,2"\n2.125,"2,375","3,4"\n')
+    assert mae("a.csv") == mae(rm.scan("a.csv")) == [(2, 0, 0.25)]
+    with pytest.raises(ValueError, match=r"'1\.250' in column 'y'.*decimal=','"):
+        mae(save("y;p\n1.250;1,5\n"))
+
+
+@pytest.mark.parametrize("n_above", [0, 2500])
+@pytest.mark.parametrize("keys", [("1.1", "1.10"), ("1", "1.0"), ("Yes", "true")])
+def test_scan_keeps_apart_the_keys_that_a_path_does(keys, n_above):
+    save("g,y,p\n" + f"{keys[0]},1.5,2\n" * (1 + n_above) + f"{keys[1]},1.50,5\n")
+    right = [(keys[0], 1 + n_above, 0, 0.5), (keys[1], 1, 0, 3.5)]
+    assert mae("a.csv", by="g") == mae(rm.scan("a.csv"), by="g") == right
+
+
+def test_versions_stay_text_and_other_numbers_stay_numbers_as_keys():
+    rows = rm.scan(save("version,dose,y,p\n1.1,0.5,1,2\n1.10,10,1,5\n"))
+    assert rows.collect().rows() == [("1.1", 0.5, 1, 2), ("1.10", 10, 1, 5)]
+    assert [row[0] for row in mae(rows, by="dose")] == [0.5, 10]
+
+
+@pytest.mark.parametrize("comment", [None, "#"])
+@pytest.mark.parametrize("separator", " ,\t")
+def test_the_header_that_numpy_writes(separator, comment):
+    header = "Made by a script\n" + separator.join("ypz")
+    np.savetxt("a.txt", [[1, 2, 50], [3, 4, 70]], delimiter=separator, header=header, footer="end")
+    assert rm.scan("a.txt", comment=comment).collect().to_dict(as_series=False) == {
+        "y": [1, 3],
+        "p": [2, 4],
+        "z": [50, 70],
+    }
+    assert mae("a.txt") == [(2, 0, 1)]
+
+
+def test_an_empty_cell_between_spaces_shifts_no_column():
+    save("y p z\n1 2 9\n 20 900\n3  9\n3 4 \n")
+    assert rm.scan("a.csv").collect().rows()[1:] == [(None, 20, 900), (3, None, 9), (3, 4, None)]
+    with pytest.raises(ValueError, match=r"row 3 .* spaces do not show which is empty"):
+        mae(save("  y   p   z\n  1   2   9\n     20 900\n  3   4   9\n"))
+
+
+@pytest.mark.parametrize("first", ["1,", ",1", "NA,NA", "1"])
+def test_the_first_row_without_a_header_is_a_row(first):
+    assert rm.scan(save(f"A title\n{first}\n2,3\n4,5\n"), no_header=True).collect().shape == (3, 2)
+
+
+def test_a_header_with_a_last_column_that_has_no_name():
+    assert mae(rm.scan(save("y,p,\n1,2,a\n3,4,b\n"))) == [(2, 0, 1)]
+
+
+def test_a_last_row_of_infinities_is_no_note():
+    assert mae(save("g,y,p\na,1,2\nb,2,3\n(unknown),inf,NaN\n"))[0][:2] == (3, 0)
+
+
+def test_comments_between_the_rows():
+    save('y,p\n1,2\n# a 5" pipe, broken\n3,4\n#9,9\n5,x\n# the end\n')
+    with pytest.raises(ValueError, match=r"row 3 .*comment='#'"):
+        mae("a.csv")
+    with pytest.raises(ValueError, match=r"row 6 .*'x'.*footer=1"):
+        mae(rm.scan("a.csv", comment="#"))
+    assert mae(rm.scan("a.csv", comment="#", footer=1)) == [(2, 0, 1)]
+
+
+def test_other_quotes():
+    save("'g','y','p'\n'a, b',1,2\n'it''s',3,4\n")
+    assert rm.scan("a.csv", quote="'").collect()["g"].to_list() == ["a, b", "it's"]
+    save('g\ty\tp\n"Big\t1\t2\nc\t3\t4\n')
+    with pytest.raises(ValueError, match=r"unbalanced quotes.*quote=''"):
+        mae("a.csv")
+    assert rm.scan("a.csv", quote="").collect()["g"].to_list() == ['"Big', "c"]

@@ -72,3 +72,15 @@ def test_output_keeps_text_as_text():
         (text, "s") for text in ("g", r"\x07", "#N/A", "=1+1")
     ]
     assert [cell.value for cell in sheet[2][1:]] == [1, 0, 0.25, "Infinity"]
+
+
+def test_results_of_manual_calculation_are_not_taken_for_current():
+    with xlsxwriter.Workbook("a.xlsx") as book:
+        book.set_calc_mode("manual")
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["y", "p", "stale"])
+        sheet.write_row(1, 0, [1, 3])
+        sheet.write_formula(1, 2, "=A2+7", None, 99)
+    assert mae("a.xlsx") == [(1, 0, 2)]
+    with pytest.raises(ValueError, match=r"row 2 .* 'stale' .* set calculation to automatic"):
+        rm.evaluate("a.xlsx", "y", "stale")

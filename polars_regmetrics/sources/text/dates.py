@@ -4,13 +4,16 @@ from collections.abc import Sequence
 
 import polars as pl
 
+# No cell is read in this form. It is there because Jan-15 may be a day as well as a month.
+_NO_YEAR = "%B-%d"
 DAYS = (
     *(f"%Y{mark}%m{mark}%d" for mark in "-/."),
     *("%d-%b-%y", "%d-%b-%Y", "%d %B %Y", "%B %d, %Y", "%d%b%Y"),
     *(f"%d{mark}%m{mark}{year}" for mark in "/.-" for year in ("%y", "%Y")),
     *(f"%m{mark}%d{mark}{year}" for mark in "/.-" for year in ("%y", "%Y")),
+    *(f"%y{mark}%m{mark}%d" for mark in "-/."),
 )
-MONTHS = ("%m/%Y", "%B %Y", "%B-%y", "%B-%Y")
+MONTHS = ("%m/%Y", "%B %Y", "%B-%y", "%B-%Y", _NO_YEAR)
 ZONE = r":\d\d(?:\.\d+)? ?(?:Z|[+-]\d\d(?::?\d\d)?)$"
 
 _CLOCKS = (" %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p", "")
@@ -52,7 +55,9 @@ def _has_clock(form: str) -> bool:
 
 
 def _parsed(form: str) -> pl.Expr:
-    text = pl.col("text").str.to_datetime(form.replace("%dT", "%d "), time_unit="us", strict=False)
-    times = text.dt.replace_time_zone(None)
+    text, form = pl.col("text"), form.replace("%dT", "%d ")
+    if form == _NO_YEAR:
+        text, form = text + " 1904", f"{form} %Y"
+    times = text.str.to_datetime(form, time_unit="us", strict=False).dt.replace_time_zone(None)
     # Polars would also take 01/02/03 for a date in the year 1.
     return pl.when(times.dt.year() >= 1000).then(times)

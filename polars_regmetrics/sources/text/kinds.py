@@ -4,8 +4,10 @@ import polars as pl
 
 from polars_regmetrics.sources.text import dates, numbers
 
-WIDENING = (pl.Null, pl.Boolean, pl.Int64, pl.Float64, pl.String)
+NARROW = (pl.Null, pl.Boolean, pl.Int64)
+_WIDENING = (*NARROW, pl.Float64, pl.String)
 """Each of these types can hold what those before it can."""
+POINTED = r"^\s*(-?\d+)\.0\s*$"
 
 _CODE = r"^\s*(0\d+|\d{19,})\s*$"
 _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
@@ -14,6 +16,7 @@ _DATE = (
     r"(?i)\d/\d+/\d|\d{4}[.-]\d\d?[.-]\d|\d[.-]\d\d?[.-]\d{4}|\b\d\d[.-]\d\d[.-]\d\d\b|\d/\d{4}"
     rf"|({_MONTH}).*\d\d"
 )
+_ISO_DATE = r"^\d{4}-(0[1-9]|1[0-2])-[0-3]\d$"
 _MOST_LABELS = 100
 
 
@@ -37,8 +40,40 @@ def type_of(cells: pl.Series) -> type[pl.DataType]:
     return pl.Float64 if values.filter(~is_truth).count() > len(cells) / 2 else pl.String
 
 
+def widened(dtype: pl.DataType, cells: pl.Series) -> pl.DataType:
+    """A type that holds these cells as well."""
+    found = dtype if dtype == pl.String else type_of(cells)()
+    if {type(found), type(dtype)} == {pl.Boolean, pl.Int64}:
+        return pl.Float64()
+    return max(dtype, found, key=_WIDENING.index)
+
+
+def would_merge(cells: pl.Series) -> bool:
+    """Whether two cells, such as the versions 1.1 and 1.10, differ only by zeros at the end."""
+    written = cells.filter(cells.str.contains(r"^\d+\.\d*[1-9]0*$")).unique()
+    return written.str.strip_chars_end("0").n_unique() < len(written)
+
+
+def are_pointed(cells: pl.Series) -> bool:
+    """pandas writes the key 7 as 7.0 in any file that also has a missing key."""
+    return cells.str.contains(POINTED).all()
+
+
+def look_merged(cells: pl.Series) -> bool:
+    """A spreadsheet exports a merged key in its first row, and leaves the others empty."""
+    if not cells.has_nulls():
+        return False
+    keys = cells.drop_nulls()
+    return 1 < len(keys) == keys.n_unique() and 2 * len(keys) <= len(cells) and cells[0] is not None
+
+
 def date_forms(cells: pl.Series, given: str | None) -> list[str]:
     """The forms of date under which the first labels are all dates."""
+    if not given:
+        if not cells.str.contains(_DATE).any():
+            return []
+        if cells.str.contains(_ISO_DATE).all():  # the usual case, and quicker
+            return [dates.DAYS[0]]
     labels = cells.unique(maintain_order=True).head(_MOST_LABELS)
     labels = labels.filter(~numbers.is_missing(labels))
     usual = [*dates.DAYS, *dates.MONTHS] if labels.str.contains(_DATE).all() else []

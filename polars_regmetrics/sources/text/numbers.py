@@ -6,6 +6,8 @@ STORED_POINT = "\ue000"
 """The point of a number that a workbook or JSON stores as one, which no decimal mark affects."""
 
 _MISSING = r"(?i)^\s*(|na|#?n/a|<na>|null|none|\\n|\?|\.[a-z_]?)\s*$"
+_MEMBER = r"\s*(?:[+-]?(?:\d+(?:\.\d*)?(?:e[+-]?\d+)?|inf(?:inity)?)|nan|null)\s*"
+_LIST = rf"(?i)^\[((?:{_MEMBER}(?:,{_MEMBER})*)?)\]$"
 _TRUTHS = frozendict(true="1", false="0", yes="1", no="0")
 _CURRENCY = r"[a-z]{0,2}\p{Sc}|usd|eur|gbp|chf|jpy|cny|inr|cad|aud|sek|nok|dkk|pln|czk|kr|zł|kč"
 # Accountants put a loss in brackets, and some of their programs put the minus last.
@@ -25,6 +27,23 @@ def parse(cells: pl.Series, decimal: str) -> pl.Series:
     return values
 
 
+def not_bare(cells: pl.Series) -> pl.Series:
+    return cells.filter(_bare(cells, ".").is_null()).drop_nulls()
+
+
+def are_lists(cells: pl.Series) -> bool:
+    """Whether the column holds lists, as JSON writes them."""
+    first = next(filter(None, cells.drop_nulls().head(1)), "")
+    return first.startswith("[") and cells.str.contains(_LIST).all()
+
+
+def parse_lists(cells: pl.Series) -> pl.Series:
+    """Null for a cell that is no list of numbers."""
+    inside = cells.str.extract(_LIST).str.split(",")
+    member = pl.element().str.strip_chars()
+    return inside.list.eval(member.filter(member != "").cast(pl.Float64, strict=False))
+
+
 def is_missing(cells: pl.Series) -> pl.Series:
     return cells.str.contains(_MISSING).fill_null(True)
 
@@ -36,8 +55,10 @@ def is_truth(cells: pl.Series) -> pl.Series:
 def marks_shown(cells: pl.Series) -> dict[str, pl.Series]:
     """The cells that need the decimal mark "." or ",", and those with a value under "either"."""
     cells = cells.filter(cells.str.contains("[.,]"))
-    if cells.str.contains(_POINT_FOR_SURE).any() and not cells.str.contains(",").any():
-        return {".": cells, ",": cells[:0], "either": cells[:0]}  # the usual case, and quicker
+    if cells.is_empty() or (
+        cells.str.contains(_POINT_FOR_SURE).any() and not cells.str.contains(",").any()
+    ):
+        return {".": cells, ",": cells[:0], "either": cells[:0]}  # the usual cases, and quicker
     point, comma = parse(cells, "."), parse(cells, ",")
     comma = comma.set(cells.str.contains(r"^[\s(-]*[$£¥₹].*,\d{3}\b"), None)
     return {

@@ -3,9 +3,10 @@
 import contextlib
 import dataclasses
 import functools
+import itertools
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import polars as pl
@@ -14,7 +15,7 @@ from polars_regmetrics.sources.content import SAMPLE_BYTES, Content, Spool
 from polars_regmetrics.sources.limits import MAX_JSON_BYTES, MAX_JSON_DEPTH, check_cells
 from polars_regmetrics.sources.options import Options
 from polars_regmetrics.sources.text.delimited import Delimited
-from polars_regmetrics.sources.text.layout import Layout, decoded
+from polars_regmetrics.sources.text.layout import Dialect, Layout, decoded
 from polars_regmetrics.sources.text.numbers import STORED_POINT
 from polars_regmetrics.sources.wanted import Wanted
 
@@ -23,7 +24,7 @@ type Field = tuple[str, ...]
 type Record = dict[Field, str | None]
 
 _SECOND_RECORD = re.compile(rb"\}\s*,?\s*\n\s*\S")
-_NUMBER_WITH_COMMA = re.compile(rb':\s*"[^"a-z]*\d,\d[^"a-z]*"')
+_NUMBER_WITH_COMMA = re.compile(rb',(?<=\d,)\d[^"a-z:]*"\s*[,}\]]')
 
 
 def records_as_csv(content: Content, wanted: Wanted, options: Options, spool: Spool) -> Delimited:
@@ -31,20 +32,25 @@ def records_as_csv(content: Content, wanted: Wanted, options: Options, spool: Sp
     fields = reader.fields()
     names = [".".join(field) for field in fields]
     places = sorted(set(wanted.places(names, content.name).values()))
-    frames = reader.frames([fields[place] for place in places])
+    frames = reader.frames([field for place, field in enumerate(fields) if place in places])
     # The last column keeps a record without any wanted value from passing for a blank line.
     chunks = (frame.with_columns(present=1).write_csv(include_header=False) for frame in frames)
     copy = spool.keep(content.name, map(str.encode, chunks))
-    if not reader.has_commas:
-        options = dataclasses.replace(options, decimal=".")
-    return Delimited(copy, Layout(",", [*(names[p] for p in places), ""], 0, 0), copy.size, options)
+    layout = Layout(Dialect(","), [*(names[place] for place in places), ""], 0, 0)
+    firsts = pl.Series([*fields.values()], dtype=pl.String)
+    dated = [*itertools.compress(names, firsts.str.contains(r"^\d{4}-\d\d-\d\d"))]
+    return Delimited(copy, layout, copy.size, dataclasses.replace(options, comment=None), dated)
 
 
 class _Reader:
     def __init__(self, content: Content, wanted: Wanted, options: Options) -> None:
         self._content, self._wanted, self._options = content, wanted, options
         start = content.read(0, SAMPLE_BYTES).lstrip(b"\xef\xbb\xbf \t\r\n")
-        self.has_commas = options.decimal == "," or bool(_NUMBER_WITH_COMMA.search(start))
+        # Only beside text such as "2,5" must a stored number be told from text.
+        blocks = (
+            content.read(at, SAMPLE_BYTES + 99) for at in range(0, content.size, SAMPLE_BYTES)
+        )
+        self._has_commas = options.decimal == "," or any(map(_NUMBER_WITH_COMMA.search, blocks))
         line = start.partition(b"\n")[0].strip()
         is_record = line.startswith(b"{") and not line.endswith((b"{", b"[", b","))
         if is_record and b"\n" not in start:  # the first line is long
@@ -52,29 +58,29 @@ class _Reader:
                 start = next(content.blocks(0, content.size))
         self._has_lines = is_record and bool(_SECOND_RECORD.search(start))
 
-    def fields(self) -> list[Field]:
-        """Every field, or at least the wanted ones, which may first turn up in a late record."""
-        found: dict[Field, None] = {}
+    def fields(self) -> Record:
+        """Every field with a value, or at least the wanted ones, which may first turn up late."""
+        found: Record = {}
         for records in self._batches():
             for number, record in enumerate(records):
-                found |= dict.fromkeys(record)
+                found |= record
                 if number % 100 == 0 and self._has_wanted(found):
-                    return list(found)
+                    return found
         if not found:
             raise ValueError(f"{self._content.name} is empty")
-        return list(found)
+        return found
 
     def frames(self, fields: list[Field]) -> Iterator[pl.DataFrame]:
         blocks = self._content.blocks(0, self._content.size) if self._has_lines else [None]
         for block, records in zip(blocks, self._batches(), strict=True):
-            if block and not self.has_commas and (frame := _by_polars(block, fields)) is not None:
+            if block and not self._has_commas and (frame := _by_polars(block, fields)) is not None:
                 yield frame
                 continue
             rows = [[record.get(field) for field in fields] for record in records]
             schema = dict.fromkeys(map(str, range(len(fields))), pl.String)
             yield pl.DataFrame(rows, schema, orient="row")
 
-    def _has_wanted(self, fields: Mapping[Field, None]) -> bool:
+    def _has_wanted(self, fields: Record) -> bool:
         check_cells(self._content.name, len(fields))
         return not self._wanted.rest and {*self._wanted.names} <= {*map(".".join, fields)}
 
@@ -130,7 +136,7 @@ class _Reader:
         for key, value in record.items():
             if isinstance(value, dict):
                 flat |= self._flat(value, (*above, key))
-            elif isinstance(value, float) and self.has_commas:
+            elif isinstance(value, float) and self._has_commas:
                 flat[*above, key] = str(value).replace(".", STORED_POINT)
             else:
                 flat[*above, key] = value if isinstance(value, str | None) else json.dumps(value)

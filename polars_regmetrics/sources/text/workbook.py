@@ -21,12 +21,13 @@ from polars_regmetrics.sources.text.numbers import STORED_POINT
 from polars_regmetrics.sources.wanted import Wanted
 
 UNCALCULATED = "\ue001"
-"""Stands for a formula whose stored 0 is no result."""
+"""Stands for a formula whose stored value may not be its result."""
 
 _LAST_ROW = 2**20
 # openpyxl tells neither of these while it streams a sheet.
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
 _FORMULA_OF_ZERO = re.compile(rb'<c r="([A-Z]+)(\d+)"[^<]*<f[^<]*(?:</f>)?<v>0</v>')
+_FORMULA = re.compile(rb'<c r="([A-Z]+)(\d+)"[^<]*<f')
 _LONGEST_MATCH = 2**16
 
 
@@ -69,12 +70,12 @@ def _chosen(book: Any, name: str, wanted: Wanted, sheet: str | None) -> Any:
 
 
 def _rows(page: Any, archive: zipfile.ZipFile) -> Iterator[list[str]]:
-    merged, zeros = _places(page, archive)
+    merged, formulas = _places(page, archive)
     running: dict[int, tuple[int, str]] = {}
     for number, cells in enumerate(page.rows, 1):
         if number > _LAST_ROW:
             raise KeyError(f"it has a row past {_LAST_ROW:,}")
-        row = dict(enumerate(map(_text, cells))) | dict.fromkeys(zeros[number], UNCALCULATED)
+        row = dict(enumerate(map(_text, cells))) | dict.fromkeys(formulas[number], UNCALCULATED)
         running = {place: cell for place, cell in running.items() if cell[0] >= number}
         running |= {place: (last, row.get(place, "")) for place, last in merged[number]}
         row |= {place: text for place, (_, text) in running.items()}
@@ -90,17 +91,20 @@ def _places(
     def place(letters: bytes) -> int:
         return int(column_index_from_string(letters.decode())) - 1
 
-    # XlsxWriter stores 0 for each formula, and asks for a calculation on opening.
-    is_stale = re.search(rb'fullCalcOnLoad="(1|true)"', archive.read("xl/workbook.xml"))
-    merged, zeros, xml = defaultdict(set), defaultdict(set), b""
+    settings, stale = archive.read("xl/workbook.xml"), None
+    if re.search(rb'calcMode="manual"', settings):
+        stale = _FORMULA
+    elif re.search(rb'fullCalcOnLoad="(1|true)"', settings):  # XlsxWriter, which stores 0 for each
+        stale = _FORMULA_OF_ZERO
+    merged, formulas, xml = defaultdict(set), defaultdict(set), b""
     with archive.open(page._worksheet_path) as part:
         for chunk in chunks_of(part):
             xml = xml[-_LONGEST_MATCH:] + chunk
             for letters, first, last in _MERGED.findall(xml):
                 merged[int(first)].add((place(letters), int(last)))
-            for letters, row in _FORMULA_OF_ZERO.findall(xml) if is_stale else ():
-                zeros[int(row)].add(place(letters))
-    return merged, zeros
+            for letters, row in stale.findall(xml) if stale else ():
+                formulas[int(row)].add(place(letters))
+    return merged, formulas
 
 
 def _text(cell: Any) -> str:
