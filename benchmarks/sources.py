@@ -2,6 +2,7 @@
 
 import functools
 import tempfile
+import time
 from pathlib import Path
 
 import polars as pl
@@ -40,6 +41,19 @@ def text_files(folder: Path) -> None:
     alone("30M rows of CSV", peak_megabytes(code), "MB")
 
 
+def many_files(folder: Path) -> None:
+    frame = predictions(100, 10)
+    for ending, write in {"csv": frame.write_csv, "parquet": frame.write_parquet}.items():
+        (folder / ending).mkdir()
+        for number in range(10_000):
+            write(folder / ending / f"{number}.{ending}")
+        code = f"import polars_regmetrics as rm; rm.evaluate({str(folder / ending)!r}, 'y', 'pred')"
+        started = time.perf_counter()
+        megabytes = peak_megabytes(code)
+        alone(f"10,000 {ending} files of 100 rows", time.perf_counter() - started, "s")
+        alone("the same", megabytes, "MB")
+
+
 def arrays() -> None:
     pairs = {
         rm.r2: metrics.r2_score,
@@ -59,4 +73,5 @@ def arrays() -> None:
 def run() -> None:
     with tempfile.TemporaryDirectory() as folder:
         text_files(Path(folder))
+        many_files(Path(folder))
     arrays()

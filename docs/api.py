@@ -17,7 +17,7 @@ PARTS = {
     "States and monitoring": "accumulate merge finalize trailing drift",
     "Selecting variables": "stepwise StepwiseFit",
     "Your own metrics": "metric Sample Metric Prediction scorer",
-    "Data": "scan datasets distributed",
+    "Data": "scan pair datasets distributed",
     "Charts": "plot",
 }
 INTRODUCTION = """\

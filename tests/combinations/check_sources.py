@@ -37,3 +37,12 @@ def arrays(case):
         model = DummyRegressor(strategy="constant", constant=20).fit([[0]], [0])
         found = rm.scorer("mae")(model, np.zeros((len(frame), 1)), frame["y"], sample_weight=weight)
         assert found == close_to(-score("mae", [row | {"pred": 20.0} for row in rows]))
+
+
+@covers("pair")
+def pair(case):
+    rows = case.frame.with_row_index("id")
+    sides = {"predictions": rows.drop("y"), "actuals": rows.select("id", "y").reverse()}
+    paired = rm.pair(*(case.as_source(side, name) for name, side in sides.items()), on="id")
+    table = rm.evaluate(paired, "y", "pred", metrics="mae", **case.options)
+    assert_rows(table.collect(), scores(case, ["mae"]))

@@ -102,3 +102,13 @@ def test_rounded_numbers_of_both_signs_are_data():
     for seed in range(10):
         numbers = np.random.default_rng(seed).normal(size=(300, 30)).round(1)
         assert rm.scan(save(pl.DataFrame(numbers))).collect().height == 300
+
+
+def test_a_title_that_begins_with_total_is_no_mean_of_years_and_ids():
+    films = ["Alien,1979,101", "Heat,1995,102", "Jaws,1975,103", "Total Recall,1990,104"]
+    assert rm.scan(save("\n".join(["film,year,id", *films, ""]))).collect().height == 4
+
+
+def test_a_mean_is_found_beside_a_constant_prediction():
+    with pytest.raises(ValueError, match=r"row 5 .*footer=1"):
+        mae(save("g,y,p\na,1,5\nb,2,5\nc,9,5\nAverage,4,5\n"))

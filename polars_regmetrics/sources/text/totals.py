@@ -1,5 +1,6 @@
 """Rows that sum up other rows, known by their arithmetic."""
 
+import math
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
@@ -9,6 +10,7 @@ from polars_regmetrics.sources.text.delimited import ROW, Delimited
 
 # A total may have been rounded. Without a label to speak for it, it must be more exact.
 _LABELLED, _UNLABELLED = 0.02, 0.002
+_OF_THE_SPREAD = 0.2
 _LEAST_PARTS = 3
 _WORDS = "totals?|sum|summe|gesamt|ergebnis|average|mean|mittelwert|durchschnitt|moyenne"
 _LABEL = rf"(?i)\b(?:sub-?|zwischen|teil|gesamt)?({_WORDS})\b"
@@ -122,22 +124,26 @@ def _summaries(rows: pl.DataFrame, columns: Sequence[str]) -> pl.Series:
     """
     is_part = pl.col("word").is_null()
 
-    def is_near(name: str, run: str, side: Literal["forward", "backward"]) -> pl.Expr:
-        value = pl.col(f"sum {name}")
-        total, count = (
-            pl.when(is_part).then(part.sum().over(run)).fill_null(strategy=side)
-            for part in (value, pl.col(f"count {name}"))
-        )
-        gap = pl.min_horizontal((total - value).abs(), (total / count - value).abs())
-        return (count > 1) & (gap < _LABELLED * value.abs())
+    def fits(run: str, side: Literal["forward", "backward"]) -> pl.Expr:
+        def beside(figure: pl.Expr) -> pl.Expr:
+            return pl.when(is_part).then(figure.over(run)).fill_null(strategy=side)
 
-    needed = pl.sum_horizontal(pl.col(f"sum {name}") != 0 for name in columns).clip(1, 2)
-    fits = pl.any_horizontal(
-        pl.sum_horizontal(is_near(name, run, side) for name in columns) >= needed
-        for run in ("stretch", "group")
-        for side in ("forward", "backward")
+        near, telling = [], []
+        for name in columns:
+            value = pl.col(f"sum {name}")
+            total, count = beside(value.sum()), beside(pl.col(f"count {name}").sum())
+            spread = beside(value.filter(pl.col(ROW).is_not_null()).std().fill_null(math.inf))
+            # Any row is near the mean of rows that hardly differ, such as years.
+            slack, off_mean = _LABELLED * value.abs(), (total / count - value).abs()
+            is_mean = (off_mean < slack) & (off_mean < _OF_THE_SPREAD * spread)
+            near.append((count > 1) & (is_mean | ((total - value).abs() < slack)))
+            telling.append((value != 0) & ((spread > 0) | (off_mean >= slack)))
+        return pl.sum_horizontal(near) >= pl.sum_horizontal(telling).clip(1, 2)
+
+    is_summary = pl.any_horizontal(
+        fits(run, side) for run in ("stretch", "group") for side in ("forward", "backward")
     )
     rows = rows.with_columns(stretch=is_part.rle_id(), group=pl.struct(is_part, "key").rle_id())
-    labelled = rows.with_columns(fits=fits).remove(is_part)
+    labelled = rows.with_columns(fits=is_summary).remove(is_part)
     # Where "Average" is a grade, a few of its rows are near a mean by chance.
     return labelled.filter("fits", pl.col("fits").mean().over("word") > 0.5)[ROW]
