@@ -1,14 +1,13 @@
 """Statistics from rows, from parts, and with a part taken out."""
 
-import sys
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
 from polars_regmetrics.engine.frames import folded, reduce_by
-from polars_regmetrics.engine.statistics import Statistic
-from polars_regmetrics.expressions.aggregates import count_true, streaming_covariance
+from polars_regmetrics.engine.kinds import Comoment, Count, Statistic, Sum, own
+from polars_regmetrics.expressions.aggregates import streaming_covariance
 
 type Named = Mapping[str, Statistic]
 
@@ -42,8 +41,8 @@ def from_rows(
     rows with `uneven` weights are first reduced in parts for which it is accurate, and the parts
     are merged. Only without those can the pass `also` compute other aggregations.
     """
-    comoments = {name: s for name, s in statistics.items() if s.kind == "comoment"}
-    simple = [_of_rows(s, in_memory).alias(n) for n, s in statistics.items() if n not in comoments]
+    comoments = {name: s for name, s in statistics.items() if isinstance(s, Comoment)}
+    simple = [s.of_rows(in_memory).alias(n) for n, s in statistics.items() if n not in comoments]
     if uneven is None:
         return _streamed(rows, keys, [*simple, *also], comoments, in_memory)
     if keys:
@@ -55,7 +54,7 @@ def from_rows(
         )
     else:  # far quicker than a hash table with a single key
         block = (pl.col(_PART) // _BLOCK_ROWS).set_sorted()
-        exact = [_comoment_of_rows(*s.terms).alias(name) for name, s in comoments.items()]
+        exact = [s.of_rows(in_memory).alias(name) for name, s in comoments.items()]
         parts = rows.with_row_index(_PART).with_columns(block).group_by(_PART).agg(*simple, *exact)
     return merged(parts, keys, statistics)
 
@@ -88,115 +87,23 @@ def in_batches(
 
 def merged(parts: pl.LazyFrame, keys: Sequence[str], statistics: Named) -> pl.LazyFrame:
     """The statistics of each segment from those of its parts."""
-
-    def merge(name: str, statistic: Statistic) -> pl.Expr:
-        if statistic.kind != "comoment":
-            return _reduce(statistic, pl.col(name))
-        weight, sum_a, sum_b = map(pl.col, statistic.centre)
-        weight = pl.when(weight != 0).then(weight.cast(pl.Float64))
-        means = (sum_a / weight, sum_b / weight)
-        a, b = (_beyond_rounding(mean - mean.max_by(weight), mean) for mean in means)
-        return pl.col(name).sum() + _comoment(a, b, weight)
-
-    return reduce_by(parts, keys, (merge(name, s).alias(name) for name, s in statistics.items()))
+    return reduce_by(parts, keys, (s.merged(name).alias(name) for name, s in statistics.items()))
 
 
 def paired(a: pl.DataFrame, b: pl.DataFrame, statistics: Named) -> pl.DataFrame:
     """`merged` for two parts that lie in the same row of two frames. A row of nulls is no part."""
-
-    def merge(name: str, statistic: Statistic) -> pl.Expr:
-        left, right = pl.col(name), pl.col(own(name))
-        if statistic.kind in ("min", "max"):
-            is_kept = left < right if statistic.kind == "min" else left > right
-            # Polars holds NaN for the greatest number.
-            return (
-                pl.when(left.is_nan() | right.is_null() | (is_kept & ~right.is_nan()))
-                .then(left)
-                .otherwise(right)
-            )
-        total = left.fill_null(0) + right.fill_null(0)
-        if statistic.kind != "comoment":
-            return total
-        (here, there), *sums = (
-            (pl.col(column), pl.col(own(column))) for column in statistic.centre
-        )
-        here, there = here.cast(pl.Float64), there.cast(pl.Float64)
-        gap_a, gap_b = (_beyond_rounding(y / there - x / here, y / there) for x, y in sums)
-        between = here * (there / (here + there)) * gap_a * gap_b
-        return total + pl.when((here != 0) & (there != 0)).then(between).otherwise(0.0)
-
     both = a.hstack(b.rename(own)).lazy()
-    return both.select(merge(name, s).alias(name) for name, s in statistics.items()).collect()
+    return both.select(s.paired(name).alias(name) for name, s in statistics.items()).collect()
+
+
+def removable(statistics: Named) -> dict[str, Sum]:
+    """Those from which a part can be taken out."""
+    return {name: s for name, s in statistics.items() if isinstance(s, Sum)}
 
 
 def of_each_row(statistics: Named) -> dict[str, pl.Expr]:
-    """The statistics of every row as a part of its own."""
-    return {
-        name: pl.lit(0.0) if s.kind == "comoment" else s.terms[0].fill_null(strategy="zero")
-        for name, s in statistics.items()
-        if s.kind in ("count", "sum", "comoment")
-    }
-
-
-def own(name: str) -> str:
-    """The column that holds a part's statistic beside that of its whole segment."""
-    return f"own {name}"
-
-
-def without(statistics: Named, names: Collection[str]) -> list[pl.Expr]:
-    """The statistics of a segment, less the `own` of one part. Extrema stay as they are."""
-    part = {name: pl.col(own(name)) for name in names}
-
-    def rest(name: str, statistic: Statistic) -> pl.Expr:
-        total = pl.col(name)
-        if statistic.kind != "comoment":
-            return total - part[name]
-        weight, *sums = statistic.centre
-        taken, whole = part[weight].cast(pl.Float64), pl.col(weight)
-        gap_a, gap_b = (part[column] / taken - pl.col(column) / whole for column in sums)
-        product = gap_a**2 if sums[0] == sums[1] else gap_a * gap_b
-        left = total - part[name] - taken * (whole / (whole - taken)) * product
-        # What is left when the other parts are constant is rounding alone.
-        left = pl.when(left.abs() <= 1e-13 * total.abs()).then(0.0).otherwise(left)
-        return pl.when(taken != 0).then(left).otherwise(total)
-
-    return [rest(name, statistics[name]).alias(name) for name in part]
-
-
-def _of_rows(statistic: Statistic, in_memory: bool) -> pl.Expr:
-    (term,) = statistic.terms
-    if statistic.kind != "count":
-        return _reduce(statistic, term)
-    # A frame in memory is too short to overflow Polars' own count, which is nearly free.
-    return pl.when(term).then(term).count().cast(pl.Int64) if in_memory else count_true(term)
-
-
-def _reduce(statistic: Statistic, values: pl.Expr) -> pl.Expr:
-    match statistic.kind:
-        case "min":
-            return values.nan_min()
-        case "max":
-            return values.nan_max()
-    return values.sum()
-
-
-def _beyond_rounding(gap: pl.Expr, mean: pl.Expr) -> pl.Expr:
-    """Under a huge weight, the rounding of two equal means must not pass for a spread."""
-    return gap * (gap.abs() > 2 * sys.float_info.epsilon * mean.abs())
-
-
-def _comoment_of_rows(a: pl.Expr, b: pl.Expr, weight: pl.Expr) -> pl.Expr:
-    return _comoment(a - a.max_by(weight), b - b.max_by(weight), weight)
-
-
-def _comoment(a: pl.Expr, b: pl.Expr, weight: pl.Expr) -> pl.Expr:
-    """Σw(a − ā)(b − b̄) for gaps from the heaviest row, which keep the cancellation small."""
-    total = weight.sum()
-    if a.meta.eq(b):  # Polars would compute each mention of the gap anew
-        value = (weight * a**2).sum() - ((weight * a).sum() / total.sqrt()) ** 2
-    else:
-        value = (weight * a * b).sum() - (weight * a).sum() / total * (weight * b).sum()
-    return pl.when(total != 0).then(value).otherwise(0.0)
+    """The `removable` statistics of every row as a part of its own."""
+    return {name: s.of_each_row() for name, s in removable(statistics).items()}
 
 
 def _streamed(
@@ -216,7 +123,7 @@ def _streamed(
             aggregations += [
                 product.alias(name),
                 correction.alias(adjustment),
-                _of_rows(Statistic("count", (weight[0].is_not_null(),)), in_memory).alias(count),
+                Count((weight[0].is_not_null(),)).of_rows(in_memory).alias(count),
             ]
             value = (pl.col(name) - sum_a / total * pl.col(adjustment)) * pl.col(count)
         else:

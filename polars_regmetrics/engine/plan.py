@@ -9,7 +9,8 @@ import polars as pl
 
 from polars_regmetrics.columns import ExprKey
 from polars_regmetrics.engine.frames import Step
-from polars_regmetrics.engine.statistics import Statistic, Statistics
+from polars_regmetrics.engine.kinds import Comoment, Count, Statistic
+from polars_regmetrics.engine.statistics import Statistics
 from polars_regmetrics.expressions.build import aggregate
 from polars_regmetrics.formula.recipe import Recipe
 from polars_regmetrics.formula.rows import Rows
@@ -74,7 +75,7 @@ class Plan:
 
     @property
     def has_comoment(self) -> bool:
-        return any(statistic.kind == "comoment" for statistic in self.statistics.values())
+        return any(isinstance(statistic, Comoment) for statistic in self.statistics.values())
 
     def share(self, term: pl.Expr) -> pl.Expr:
         """Compute a term as a column of the rows."""
@@ -98,7 +99,7 @@ class Plan:
         return name
 
     def count(self, mask: pl.Expr) -> str:
-        return self.record(Statistic("count", (self.share(mask),)))
+        return self.record(Count((self.share(mask),)))
 
     def rows(self, required: Sequence[str], *, strict: bool = True) -> Rows:
         if (key := (strict, *required)) not in self._rows:

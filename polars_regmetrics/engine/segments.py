@@ -6,11 +6,11 @@ from typing import Self
 
 import polars as pl
 
-from polars_regmetrics.engine import moments
+from polars_regmetrics.engine import kinds, moments
 from polars_regmetrics.engine.frames import MODEL, by_model, join_on, reduce_by
+from polars_regmetrics.engine.kinds import Statistic
 from polars_regmetrics.engine.labels import Labels, outputs
 from polars_regmetrics.engine.plan import Model, Plan
-from polars_regmetrics.engine.statistics import Statistic
 
 
 @dataclass(frozen=True)
@@ -56,12 +56,13 @@ class SegmentStatistics:
     ) -> pl.LazyFrame:
         """For each row of `units`, the statistics of its segment without it.
 
-        `own` gives the unit's statistics. They come along as `moments.own(name)`, and so do the
+        `own` gives the unit's statistics. They come along as `kinds.own(name)`, and so do the
         columns in `also`.
         """
-        units = units.select(*self.keys, **{moments.own(name): own[name] for name in own}, **also)
+        units = units.select(*self.keys, **{kinds.own(name): own[name] for name in own}, **also)
         paired = join_on(units, self.frame, self.keys, "inner")
-        return paired.with_columns(moments.without(self.statistics, own))
+        sums = moments.removable(self.statistics)
+        return paired.with_columns(sums[name].without_own(name).alias(name) for name in own)
 
     def with_frame(self, frame: pl.LazyFrame) -> Self:
         return replace(self, frame=frame)

@@ -1,24 +1,12 @@
 """Reductions as arithmetic on statistics that merge."""
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple
 
 import polars as pl
 
+from polars_regmetrics.engine.kinds import Comoment, Count, Max, Min, Statistic, Sum
 from polars_regmetrics.formula.reducer import Reducer, is_rounding
 from polars_regmetrics.formula.rows import Rows
-
-type Kind = Literal["count", "sum", "min", "max", "comoment"]
-
-
-class Statistic(NamedTuple):
-    """A number per group that can be merged with that of another part of the group."""
-
-    kind: Kind
-    terms: tuple[pl.Expr, ...] = ()
-    """What each row gives. A comoment has two terms, then the weight if there is one."""
-    centre: tuple[str, ...] = ()
-    """For a comoment, the columns of the total weight and of both terms' weighted sums."""
 
 
 class Statistics(Reducer):
@@ -30,13 +18,13 @@ class Statistics(Reducer):
         self._will_merge = will_merge
 
     def count_where(self, mask: pl.Expr) -> pl.Expr:
-        return self._column("count", mask).cast(pl.Float64)
+        return self._column(Count, mask).cast(pl.Float64)
 
     def any(self, mask: pl.Expr) -> pl.Expr:
-        return self._column("count", mask) > 0
+        return self._column(Count, mask) > 0
 
     def total(self, values: pl.Expr) -> pl.Expr:
-        return self._column("sum", values)
+        return self._column(Sum, values)
 
     def mean(self, term: pl.Expr) -> pl.Expr:
         return _per_weight(self.sum(term), self._record(self.weight_of(term)))
@@ -54,30 +42,30 @@ class Statistics(Reducer):
         return is_small | self.is_constant(term) if self._will_merge else is_small
 
     def min(self, term: pl.Expr) -> pl.Expr:
-        return self._column("min", self.rows.keep(term))
+        return self._column(Min, self.rows.keep(term))
 
     def max(self, term: pl.Expr) -> pl.Expr:
-        return self._column("max", self.rows.keep(term))
+        return self._column(Max, self.rows.keep(term))
 
     def weight_of(self, term: pl.Expr) -> Statistic:
         """The total weight of the rows that the term covers."""
         weight = self.rows.weight_under(term)
         if weight is None:
-            return Statistic("count", (self.rows.covered_by(term),))
-        return Statistic("sum", (weight,))
+            return Count((self.rows.covered_by(term),))
+        return Sum((weight,))
 
     def comoment_of(self, a: pl.Expr, b: pl.Expr) -> Statistic:
         """Σw(a − ā)(b − b̄). This also records the three statistics that merging it takes."""
         rows = self.rows
         a, b = rows.pair(a, b)
-        sums = [Statistic("sum", (rows.weighted(term),)) for term in (a, b)]
+        sums = [Sum((rows.weighted(term),)) for term in (a, b)]
         centre = tuple(map(self._record, (self.weight_of(a), *sums)))
         weight = rows.weight_under(a)
         terms = (rows.keep(a), rows.keep(b), *(() if weight is None else (weight,)))
-        return Statistic("comoment", terms, centre)
+        return Comoment(terms, centre)
 
-    def _column(self, kind: Kind, term: pl.Expr) -> pl.Expr:
-        return pl.col(self._record(Statistic(kind, (term,))))
+    def _column(self, kind: type[Statistic], term: pl.Expr) -> pl.Expr:
+        return pl.col(self._record(kind((term,))))
 
 
 def _per_weight(total: pl.Expr, weight: str) -> pl.Expr:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import polars as pl
 
 from polars_regmetrics.engine.frames import within
+from polars_regmetrics.engine.kinds import Sum
 from polars_regmetrics.engine.plan import Plan, Subject
-from polars_regmetrics.engine.statistics import Statistic
 from polars_regmetrics.expressions.order import weight_below
 
 
@@ -37,5 +37,5 @@ class InfluenceRows:
 
     def replicates(self, influence: pl.Expr) -> pl.Expr:
         """Influences add up to 0, so their sum without a unit is minus that unit's."""
-        total = pl.col(self._plan.record(Statistic("sum", (self.share(influence),))))
+        total = pl.col(self._plan.record(Sum((self.share(influence),))))
         return pl.when(*self._remains).then(total) if self._remains else total

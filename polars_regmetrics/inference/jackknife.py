@@ -9,7 +9,7 @@ import polars as pl
 
 from polars_regmetrics.checks import choices_of
 from polars_regmetrics.columns import ExprKey
-from polars_regmetrics.engine import moments, spreads
+from polars_regmetrics.engine import kinds, moments, spreads
 from polars_regmetrics.engine.frames import Step, join_on, reduce_by, unchanged, within
 from polars_regmetrics.engine.inputs import Hold
 from polars_regmetrics.engine.plan import Plan, Subject
@@ -66,7 +66,7 @@ class Jackknife:
             value = rows.replicates(influence(rows))
         else:
             value = self._formula(subject)
-        has_rows = pl.col(moments.own(self._count(subject.required))) > 0
+        has_rows = pl.col(kinds.own(self._count(subject.required))) > 0
         return self._replicates.add(pl.when(has_rows).then(value.fill_null(math.nan)))
 
     def is_plain_mean(self, subject: Subject) -> bool:
@@ -92,7 +92,7 @@ class Jackknife:
         count = self._count(required)
         if way == "rows":
             return pl.col(count)
-        found = self._over_units(way, (pl.col(moments.own(count)) > 0).sum())
+        found = self._over_units(way, (pl.col(kinds.own(count)) > 0).sum())
         return found.cast(pl.Int64).fill_null(0)
 
     def unit_counts(self, required: Sequence[str]) -> list[pl.Expr]:
@@ -124,9 +124,7 @@ class Jackknife:
             return self._without_each_row(hold)
         segments, units = self._grouped_units(hold)
         segments = segments.with_frame(frame := hold(segments.frame))
-        own = {
-            n: pl.col(n) for n, s in self.plan.statistics.items() if s.kind not in ("min", "max")
-        }
+        own = {name: pl.col(name) for name in moments.removable(self.plan.statistics)}
         for way, summaries in self._summaries.items():
             if not summaries:
                 continue

@@ -8,9 +8,9 @@ from typing import NamedTuple, Self
 
 import polars as pl
 
+from polars_regmetrics.engine.kinds import Sum
 from polars_regmetrics.engine.plan import Plan, Subject
 from polars_regmetrics.engine.request import ModelColumns, Request
-from polars_regmetrics.engine.statistics import Statistic
 from polars_regmetrics.formula.metric import Metric
 from polars_regmetrics.formula.metric_set import is_comparable
 from polars_regmetrics.formula.reducer import is_rounding
@@ -154,7 +154,7 @@ def _columns(jackknife: Jackknife, pair: Pair, stretches: Sequence[float]) -> di
         return pl.col(plan.count(mask))
 
     def size(column: str) -> pl.Expr:
-        return pl.col(plan.record(Statistic("sum", (rows.weighted(pl.col(column).abs()),))))
+        return pl.col(plan.record(Sum((rows.weighted(pl.col(column).abs()),))))
 
     @functools.cache
     def spread_of(stretch: float) -> Spread:

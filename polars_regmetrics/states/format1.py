@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from polars_regmetrics.engine.statistics import Kind, Statistic
+from polars_regmetrics.engine.kinds import KINDS, Count, Statistic, Sum
 from polars_regmetrics.formula.recipe import Record, run
 from polars_regmetrics.formula.sample import Sample
 from polars_regmetrics.states import fingerprint
@@ -49,7 +49,6 @@ _ORDERS: frozendict[str, Callable[[Sample], list[pl.Expr]]] = frozendict(
         ],
     }
 )
-_KINDS: frozendict[str, Kind] = frozendict(min="min", max="max", comoment="comoment")
 
 
 def upgraded(old: dict[str, Any], columns: Collection[str]) -> Header:
@@ -90,20 +89,20 @@ def identify(header: Header, column: str, current: Layout) -> dict[str, StoredSt
         record = _record_of(order, inputs)
 
     rows, number = reducer.rows, itertools.count()
-    named = {"count": Statistic("count", (rows.counts,))}
+    named: dict[str, Statistic] = {"count": Count((rows.counts,))}
     if not recipe.only_counts:
-        named["invalid"] = Statistic("count", (rows.invalid(faults),))
+        named["invalid"] = Count((rows.invalid(faults),))
 
     def add(**parts: Statistic) -> None:
         position = next(number)
         named.update({f"{position}.{part}": statistic for part, statistic in parts.items()})
 
-    def extrema(term: pl.Expr, *kinds: Kind) -> None:
+    def extrema(term: pl.Expr, *kinds: str) -> None:
         for kind in kinds:
-            add(**{kind: Statistic(kind, (rows.keep(term),))})
+            add(**{kind: KINDS[kind]((rows.keep(term),))})
 
     def total(values: pl.Expr) -> Statistic:
-        return Statistic("sum", (values,))
+        return Sum((values,))
 
     for method, terms, *_ in record.reductions:
         match method:
@@ -163,7 +162,7 @@ def _unidentified(name: str, weighted: bool) -> StoredStatistic:
     is_count = part in ("count", "invalid") or (part == "weight" and not weighted)
     centre = [f"{name[: len(stem)]}.{other}" for other in ("weight", "sum", "other_sum")]
     return StoredStatistic(
-        kind="count" if is_count else _KINDS.get(part, "sum"),
+        kind="count" if is_count else part if part in KINDS else "sum",
         fingerprints=None,
         centre=centre if part == "comoment" else [],
     )

@@ -8,15 +8,15 @@ import polars as pl
 
 from polars_regmetrics.columns import IntoColumn
 from polars_regmetrics.engine import moments
+from polars_regmetrics.engine.kinds import Statistic
 from polars_regmetrics.engine.plan import Plan, Subject
-from polars_regmetrics.engine.statistics import Kind, Statistic
 from polars_regmetrics.formula.prediction import Part
 from polars_regmetrics.formula.recipe import Recipe
 from polars_regmetrics.states import fingerprint
 
 
 class StoredStatistic(TypedDict):
-    kind: Kind
+    kind: str
     fingerprints: list[int] | None
     """Of its terms. None while a metric of format 1 has not been defined."""
     centre: list[str]

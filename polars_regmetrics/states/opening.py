@@ -11,11 +11,11 @@ from polars_regmetrics.columns import as_list
 from polars_regmetrics.engine import moments
 from polars_regmetrics.engine.frames import MODEL, Step, unchanged
 from polars_regmetrics.engine.inputs import IntoKeys
+from polars_regmetrics.engine.kinds import KINDS, Count
 from polars_regmetrics.engine.labels import Labels
 from polars_regmetrics.engine.measuring import Measurable
 from polars_regmetrics.engine.plan import Model, Plan
 from polars_regmetrics.engine.segments import SegmentStatistics
-from polars_regmetrics.engine.statistics import Statistic
 from polars_regmetrics.formula.metric_set import MetricSet, own_counts
 from polars_regmetrics.sources.wanted import Wanted
 from polars_regmetrics.states.header import not_defined
@@ -31,8 +31,8 @@ class OpenState(Measurable):
         named = Wanted.by(labels=[*keys, *units]).names
         self.header, rows = read_states(states, named)
         header = self.header
-        self.statistics = dict.fromkeys((*COUNTS, *EVENTS), Statistic("count")) | {
-            name: Statistic(stored["kind"], centre=tuple(stored["centre"]))
+        self.statistics = dict.fromkeys((*COUNTS, *EVENTS), Count()) | {
+            name: KINDS[stored["kind"]](centre=tuple(stored["centre"]))
             for name, stored in header.statistics.items()
         }
         for name in named:

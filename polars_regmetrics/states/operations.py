@@ -20,7 +20,7 @@ from polars_regmetrics.states.header import Header
 from polars_regmetrics.states.intervals import table_with_intervals
 from polars_regmetrics.states.layout import layout_of
 from polars_regmetrics.states.opening import OpenState
-from polars_regmetrics.states.reading import COUNTS, EVENTS, OF_NO_ROWS, IntoStates
+from polars_regmetrics.states.reading import COUNTS, EVENTS, IntoStates
 
 
 def accumulate(
@@ -141,12 +141,9 @@ def _state(
     header: Header, labels: Labels, segments: SegmentStatistics, columns: Sequence[Sequence[str]]
 ) -> pl.DataFrame:
     """The frame that users get. For each model, `columns` hold the counts and the statistics."""
-
-    def stored(name: str) -> pl.Expr:
-        kind = segments.statistics[name].kind
-        return pl.col(name).fill_null(OF_NO_ROWS[kind]) if kind in OF_NO_ROWS else pl.col(name)
-
-    rows = segments.per_model([outputs(map(stored, names)) for names in columns])
+    rows = segments.per_model(
+        [outputs(segments.statistics[name].stored(name) for name in names) for names in columns]
+    )
     return (
         labels.table([rows], [*COUNTS, *EVENTS, *header.statistics])
         .with_columns(header.column())

@@ -2,9 +2,7 @@
 
 import functools
 import json
-import math
 import os
-import sys
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
@@ -13,6 +11,7 @@ import polars as pl
 import polars.selectors as cs
 
 from polars_regmetrics.columns import column_named, is_text
+from polars_regmetrics.engine.kinds import KINDS, Extremum
 from polars_regmetrics.sources import Data, rows_of
 from polars_regmetrics.sources.files import Files
 from polars_regmetrics.states import format1, matching
@@ -23,8 +22,6 @@ type IntoStates = Data | Iterable[Data]
 COUNTS = ("count", "n_missing")
 EVENTS = ("count:not 0", "count:not 1")
 """The rows with another actual than 0, and than 1. Where a state lacks them, all rows."""
-OF_NO_ROWS = frozendict(min=sys.float_info.max, max=-sys.float_info.max)
-"""pandas turns NaN into null. So no statistic is stored as null, and a null is read as NaN."""
 
 
 # The states of fewer rows could agree by chance.
@@ -128,17 +125,11 @@ def _decoded(
         statistics[name] = pl.coalesce([name, "count"] if name in rows else "count").cast(pl.Int64)
     for metric_column, metric in header.metrics.items():
         for name, statistic in metric["statistics"].items():
-            column, kind = pl.col(columns[name]), statistic["kind"]
-            if kind == "count":
-                statistics[name] = column.cast(pl.Int64)
-                continue
-            value = column.cast(pl.Float64).fill_null(math.nan)
-            if kind in OF_NO_ROWS:
-                has_rows = value != OF_NO_ROWS[kind]
-                if part.is_format_1:
-                    has_rows = format1.has_rows(column, metric_column, metric)
-                value = pl.when(has_rows).then(value)
-            statistics[name] = value
+            column, kind = pl.col(columns[name]), KINDS[statistic["kind"]]()
+            if part.is_format_1 and isinstance(kind, Extremum):
+                has_rows = format1.has_rows(column, metric_column, metric)
+                column = pl.when(has_rows).then(column).otherwise(kind.of_no_rows())
+            statistics[name] = kind.restored(column)
     labels += [name for name in added if name not in (*labels, *statistics)]
     restored = [_as_accumulated(rows[name], header.keys.get(name)) for name in labels]
     return rows.select(**statistics).hstack(restored)

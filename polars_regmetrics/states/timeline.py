@@ -5,7 +5,7 @@ import polars as pl
 from polars_regmetrics.engine.durations import Duration
 from polars_regmetrics.engine.frames import MODEL
 from polars_regmetrics.engine.inputs import IntoKeys
-from polars_regmetrics.engine.statistics import Statistic
+from polars_regmetrics.engine.kinds import Count
 from polars_regmetrics.engine.windows import over_windows
 from polars_regmetrics.sources.text import dates
 from polars_regmetrics.states.opening import OpenState
@@ -23,7 +23,7 @@ class Timeline:
         column = state.one(time, "time")
         self.name, self._time = column.name, state.select(column.source, "time")
         self.keys = [*state.keys, MODEL]
-        self.statistics = state.statistics | {N_PERIODS: Statistic("count")}
+        self.statistics = state.statistics | {N_PERIODS: Count()}
         rows = state.frame().drop_nulls(self._time).collect()
         rows = rows.with_columns(_as_times(rows[self._time], column.name))
         self._periods = state.distinct(rows, [*self.keys, self._time]).with_columns(
