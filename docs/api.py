@@ -14,7 +14,7 @@ PARTS = {
     "Comparing and reviewing": "compare gate GateResult weak_segments report Report",
     "Forecasts": "Interval Quantiles Normal Ensemble find_forecasts add_scales coverage_curve"
     " leaderboard",
-    "States and monitoring": "accumulate merge finalize trailing drift",
+    "States and monitoring": "accumulate merge finalize trailing drift explain_change",
     "Selecting variables": "stepwise StepwiseFit",
     "Your own metrics": "metric Sample Metric Prediction scorer",
     "Data": "scan pair datasets distributed",

@@ -72,6 +72,7 @@ lazy from polars_regmetrics.forecasts.naming import find_forecasts
 lazy from polars_regmetrics.forecasts.scales import add_scales
 lazy from polars_regmetrics.gating.gate import GateResult, gate
 lazy from polars_regmetrics.monitoring.drift import drift
+lazy from polars_regmetrics.monitoring.explain_change import explain_change
 lazy from polars_regmetrics.reporting.report import Report, report
 lazy from polars_regmetrics.scikit_learn import scorer
 lazy from polars_regmetrics.selection.fit import StepwiseFit
@@ -133,6 +134,7 @@ __all__ = [
     "error_histogram",
     "error_quantile",
     "evaluate",
+    "explain_change",
     "explained_variance",
     "f1",
     "finalize",

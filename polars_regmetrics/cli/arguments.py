@@ -220,23 +220,37 @@ def _monitoring(command: Command) -> None:
 
     finalize = command(monitoring.finalize, "states/ --by store --ci 0.95 --time date")
     trailing = command(monitoring.trailing, "states/ --time date --period 28d")
-    drift = command(monitoring.drift, "states/ --time date --recent 7d --fail-if-worse")
-    for sub in (finalize, trailing, drift):
+    drift = command(
+        monitoring.drift, 'states/ --time date --recent 7d --as-of "$(date -I)" --fail-if-worse'
+    )
+    explain = command(monitoring.explain_change, "states/ --time date --recent 7d --metric mae")
+    for sub in (finalize, trailing, drift, explain):
         sub.add_argument("files", nargs="+", metavar="STATE", help="files, globs or folders")
         sub.add_argument("--by", nargs="*", metavar="KEY", help="default: all keys but the time")
+        sub.add_argument(
+            "--overlap",
+            choices=["error", "add", "replace"],
+            default="error",
+            help="for files that share a segment and time (default: error)",
+        )
         flags.output(sub)
     flags.inference(finalize, ci=None)
-    for sub, flag in ((trailing, "--period"), (drift, "--recent")):
+    for sub, flag in ((trailing, "--period"), (drift, "--recent"), (explain, "--recent")):
         sub.add_argument("--time", required=True, metavar="KEY", help="of dates or whole numbers")
         sub.add_argument(flag, required=True, metavar="DURATION", help="such as 7d or 3mo")
     trailing.add_argument("--every", metavar="DURATION", help="the step between windows")
-    flags.many(
-        drift, "--reference", "SPAN", "a duration, or the first and last time (default: all before)"
+    for sub in (drift, explain):
+        flags.many(sub, "--reference", "SPAN", "a duration, or two times (default: all before)")
+        sub.add_argument("--as-of", metavar="DATE", help="today (default: the state's last time)")
+    explain.add_argument("--metric", help="one of the state's (default: the first that drift uses)")
+    flags.many(drift, "--metrics", "METRIC", "of the state's (default: not wape, r2 and the like)")
+    drift.add_argument(
+        "--lag", metavar="DURATION", help="how late actuals may be (default: four windows)"
     )
     flags.confidence(drift, 0.95)
     flags.margin(drift)
     drift.add_argument(
         "--fail-if-worse",
         action="store_true",
-        help="exit with 1 if a metric is worse, or not finite",
+        help="exit with 1 unless the usual volume was tested and is fine",
     )

@@ -9,47 +9,65 @@ import polars as pl
 
 from polars_regmetrics.engine import moments
 
+SEGMENT = "segment number"
 _SLOT, _FIRST, _LENGTH = "slot", "first row", "length"
 
 
-def over_windows(
-    periods: pl.DataFrame,
-    keys: Sequence[str],
-    time: str,
-    statistics: moments.Named,
-    windows: pl.DataFrame,
-    *,
-    own_ends: bool = False,
-) -> pl.DataFrame:
-    """A row for each segment and window that holds any of its periods.
+class Periods:
+    """Each segment's statistics at each of its times.
 
-    `periods` has a row per segment and time. Each of `windows` holds the times after its `start` up
-    to its `end`. With `own_ends`, a segment gets only those that end at one of its times.
+    Attributes
+    ----------
+    segments
+        The keys of each `SEGMENT`.
     """
-    times = periods[time].unique().sort()
-    slots = len(times) + 1
-    segments = periods.select(keys).unique().with_row_index(_SLOT)
-    segments = segments.with_columns(pl.col(_SLOT).cast(pl.Int64) * slots)
-    # One rising number for each segment and time lets a search find each window's rows.
-    place = pl.col(_SLOT) + pl.lit(times).search_sorted(pl.col(time))
-    periods = periods.join(segments, keys, nulls_equal=True).with_columns(place).sort(_SLOT)
-    windows = windows.with_columns(
-        pl.lit(times).search_sorted(pl.col(side), "right").alias(f"{side} place")
-        for side in ("start", "end")
-    )
-    if own_ends:
-        slot = pl.col(_SLOT) // slots * slots
-        wanted = periods.select(*keys, slot, end=time).join(windows, "end", maintain_order="left")
-    else:
-        wanted = segments.join(windows, how="cross", maintain_order="left_right")
-    first, past = (
-        pl.lit(periods[_SLOT]).search_sorted(pl.col(_SLOT) + pl.col(f"{side} place")).cast(pl.Int64)
-        for side in ("start", "end")
-    )
-    wanted = wanted.with_columns(first.alias(_FIRST), (past - first).alias(_LENGTH))
-    wanted = wanted.filter(pl.col(_LENGTH) > 0)
-    merged = _runs(periods.select(*statistics), statistics, wanted[_FIRST], wanted[_LENGTH])
-    return wanted.drop(_SLOT, _FIRST, _LENGTH, "start place", "end place").hstack(merged)
+
+    def __init__(
+        self, rows: pl.DataFrame, keys: Sequence[str], time: str, statistics: moments.Named
+    ) -> None:
+        self.times = rows[time].unique().sort()
+        self.segments = rows.select(keys).unique().with_row_index(SEGMENT)
+        numbers = rows.select(*keys, time).join(
+            self.segments, keys, nulls_equal=True, maintain_order="left"
+        )
+        slots = numbers.select(self._slot(pl.lit(self.times).search_sorted(pl.col(time))))
+        rows = slots.hstack(rows.select(*statistics))
+        if rows[_SLOT].n_unique() < rows.height:
+            rows = moments.merged(rows.lazy(), [_SLOT], statistics).collect()
+        self.rows = rows.sort(_SLOT)
+
+    def over(
+        self, windows: pl.DataFrame, statistics: moments.Named, *, own_ends: bool = False
+    ) -> pl.DataFrame:
+        """A row for each `SEGMENT` and window that holds any of its periods.
+
+        Each of `windows` holds the times after its `start` up to its `end`. With `own_ends`, a
+        segment gets only those that end at one of its times.
+        """
+        places = {side: pl.col(f"{side} place") for side in ("start", "end")}
+        windows = windows.with_columns(
+            pl.lit(self.times).search_sorted(pl.col(side), "right").alias(f"{side} place")
+            for side in places
+        ).filter(places["start"] < places["end"])
+        slots, n_slots = self.rows[_SLOT], len(self.times) + 1
+        if own_ends:
+            ends = {SEGMENT: (slots // n_slots).cast(pl.UInt32), "end": self.times[slots % n_slots]}
+            wanted = pl.DataFrame(ends).join(windows, "end", maintain_order="left")
+        else:
+            numbers = self.segments.select(SEGMENT)
+            wanted = numbers.join(windows, how="cross", maintain_order="left_right")
+        first, past = (
+            pl.lit(slots).search_sorted(self._slot(place)).cast(pl.Int64)
+            for place in places.values()
+        )
+        wanted = wanted.with_columns(first.alias(_FIRST), (past - first).alias(_LENGTH))
+        wanted = wanted.filter(pl.col(_LENGTH) > 0)
+        merged = _runs(self.rows.select(*statistics), statistics, wanted[_FIRST], wanted[_LENGTH])
+        return wanted.drop(_FIRST, _LENGTH, "start place", "end place").hstack(merged)
+
+    def _slot(self, place: pl.Expr) -> pl.Expr:
+        """One rising number for each segment and time lets a search find each window's rows."""
+        return (pl.col(SEGMENT).cast(pl.Int64) * (len(self.times) + 1) + place).alias(_SLOT)
 
 
 def _runs(

@@ -7,12 +7,11 @@ import polars as pl
 
 from polars_regmetrics.checks import check_whole
 from polars_regmetrics.columns import IntoColumn, column_named
-from polars_regmetrics.engine.durations import Duration, IntoDuration
+from polars_regmetrics.engine.durations import MONTHS, Duration, IntoDuration
 from polars_regmetrics.engine.inputs import Inputs
 from polars_regmetrics.sources import Data
 
 _Y, _TIME, _ERROR = map(pl.col, ("y", "time", "error"))
-_MONTHLY_UNITS = {"mo", "q", "y"}
 _SAMPLE_ROWS = 20_000
 _ROWS_WITH_A_SEASON = 100
 """A history of more rows than this is long enough to have a season in it."""
@@ -123,7 +122,7 @@ def _lagged_errors(rows: pl.LazyFrame, keys: Sequence[str], season: int) -> pl.L
 
 def _seasonal_errors(rows: pl.DataFrame, season: Duration) -> pl.DataFrame:
     dtype = rows["time"].dtype
-    if dtype.is_temporal() and not season.units.keys() <= _MONTHLY_UNITS:
+    if dtype.is_temporal() and not season.units.keys() <= {*MONTHS}:
         _check_not_monthly(rows["time"].unique())
     before = rows.select("series", earlier="time", before="y")
     paired = rows.with_columns(earlier=_one_season_before(season).cast(dtype, strict=False)).join(
@@ -153,12 +152,12 @@ def _check_not_monthly(times: pl.Series) -> None:
 
 
 def _one_season_before(season: Duration) -> pl.Expr:
-    earlier = season.before(_TIME)
-    if not season.units.keys() <= _MONTHLY_UNITS:
-        return earlier
-    # A month before the 28th of February is the 31st of January, if all times end a month.
-    are_month_ends = (_TIME.dt.month_end() == _TIME).all()
-    return pl.when(are_month_ends).then(earlier.dt.month_end()).otherwise(earlier)
+    """A month before the 28th of February is the 31st of January only if all times end a month."""
+    if not season.units.keys() <= {*MONTHS}:
+        return season.before(_TIME, keeps_day=True)
+    are_month_ends = (_TIME.dt.day() == _TIME.dt.days_in_month()).all()
+    same_day = season.before(_TIME, keeps_day=True)
+    return pl.when(are_month_ends).then(season.before(_TIME)).otherwise(same_day)
 
 
 def _checked_season(season: IntoDuration, dtype: pl.DataType, name: str) -> int | Duration:

@@ -54,6 +54,8 @@ class Traits(NamedTuple):
     """Of a distribution it judges the quantile that its option `quantile` names, not the point."""
     elicits_mean: bool = False
     """The best prediction by it is the actual's expected value."""
+    is_normalised: bool = False
+    """It is divided by the size or the spread of the actuals, so it moves when they do."""
     is_root: bool = False
     """It is the square root of a mean, so a test compares its squares."""
     is_share: bool = False

@@ -8,7 +8,7 @@ from polars_regmetrics.metrics import influence
 from polars_regmetrics.metrics.shared import nonzero
 
 
-@built_in("correlation", direction="maximize", range=(-1, 1), strict=True)
+@built_in("correlation", direction="maximize", range=(-1, 1), strict=True, is_normalised=True)
 def pearson_r(s: Sample) -> pl.Expr:
     """Pearson's correlation: `Cov(actual, predicted) / √(Var(actual)·Var(predicted))`.
 
@@ -22,7 +22,13 @@ def pearson_r(s: Sample) -> pl.Expr:
     return (s.covariance(s.actual, s.predicted) / nonzero(spread)).clip(-1, 1)
 
 
-@built_in("correlation", direction="maximize", range=(-1, 1), influence=influence.on_spearman_r)
+@built_in(
+    "correlation",
+    direction="maximize",
+    range=(-1, 1),
+    influence=influence.on_spearman_r,
+    is_normalised=True,
+)
 def spearman_r(s: Sample) -> pl.Expr:
     """Spearman's correlation: `pearson_r` of the ranks, with average ranks for ties.
 
@@ -33,7 +39,7 @@ def spearman_r(s: Sample) -> pl.Expr:
     return s.rank_correlation(s.actual, s.predicted).clip(-1, 1)
 
 
-@built_in("correlation", direction="maximize", range=(-1, 1), strict=True)
+@built_in("correlation", direction="maximize", range=(-1, 1), strict=True, is_normalised=True)
 def ccc(s: Sample) -> pl.Expr:
     """Lin's concordance correlation: `2·Cov / (Var(actual) + Var(predicted) + bias²)`.
 
@@ -47,7 +53,13 @@ def ccc(s: Sample) -> pl.Expr:
     return (2 * s.covariance(s.actual, s.predicted) / spread).clip(-1, 1)
 
 
-@built_in("correlation", direction="maximize", range=(-1, 1), influence=influence.on_gini)
+@built_in(
+    "correlation",
+    direction="maximize",
+    range=(-1, 1),
+    influence=influence.on_gini,
+    is_normalised=True,
+)
 def gini(s: Sample) -> pl.Expr:
     """Normalised Gini: `Cov(actual, rank(predicted)) / Cov(actual, rank(actual))`.
 

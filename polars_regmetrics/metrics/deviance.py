@@ -67,7 +67,7 @@ def tweedie_deviance(s: Sample, *, power: float = 0.0) -> pl.Expr:
     return s.mean(_tweedie(s.actual, s.predicted, power))
 
 
-@built_in("deviance", direction="maximize", range=SCORE, strict=True)
+@built_in("deviance", direction="maximize", range=SCORE, strict=True, is_normalised=True)
 def d2_absolute_error(s: Sample) -> pl.Expr:
     """The share of absolute error removed: `1 − MAE / the MAE of the actual's median`.
 
@@ -78,7 +78,14 @@ def d2_absolute_error(s: Sample) -> pl.Expr:
     return d2_pinball.formula(s, quantile=0.5)
 
 
-@built_in("deviance", direction="maximize", range=SCORE, strict=True, judges_quantile=True)
+@built_in(
+    "deviance",
+    direction="maximize",
+    range=SCORE,
+    strict=True,
+    judges_quantile=True,
+    is_normalised=True,
+)
 def d2_pinball(s: Sample, *, quantile: float = 0.5) -> pl.Expr:
     """The share of pinball loss removed: `1 − pinball / the pinball of the actual's quantile`.
 
@@ -92,7 +99,14 @@ def d2_pinball(s: Sample, *, quantile: float = 0.5) -> pl.Expr:
     return pl.when(~s.is_constant(s.actual)).then(score)
 
 
-@built_in("deviance", direction="maximize", range=SCORE, strict=True, elicits_mean=True)
+@built_in(
+    "deviance",
+    direction="maximize",
+    range=SCORE,
+    strict=True,
+    elicits_mean=True,
+    is_normalised=True,
+)
 def d2_tweedie(s: Sample, *, power: float = 0.0) -> pl.Expr:
     """The share of Tweedie deviance removed: `1 − deviance / the deviance of the actual's mean`.
 

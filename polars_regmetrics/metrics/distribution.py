@@ -73,7 +73,7 @@ def crps(s: Sample, *, fair: bool = False) -> pl.Expr:
     return s.mean(s.part("fair crps" if fair else "crps"))
 
 
-@built_in("distribution", direction="minimize", range=LOSS, strict=True)
+@built_in("distribution", direction="minimize", range=LOSS, strict=True, is_normalised=True)
 def wql(s: Sample) -> pl.Expr:
     """Weighted quantile loss, or scaled CRPS: `Σ crps / Σ|actual|`.
 

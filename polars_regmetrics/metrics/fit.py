@@ -8,7 +8,9 @@ from polars_regmetrics.formula.sample import Sample
 from polars_regmetrics.metrics.shared import SCORE, SHARE, explained, model_size
 
 
-@built_in("fit", direction="maximize", range=SCORE, strict=True, elicits_mean=True)
+@built_in(
+    "fit", direction="maximize", range=SCORE, strict=True, elicits_mean=True, is_normalised=True
+)
 def r2(s: Sample) -> pl.Expr:
     """Coefficient of determination: `1 − SSE/SST`.
 
@@ -19,7 +21,7 @@ def r2(s: Sample) -> pl.Expr:
     return explained(s.mean(s.error**2), s.variance(s.actual))
 
 
-@built_in("fit", direction="maximize", range=SHARE, strict=True)
+@built_in("fit", direction="maximize", range=SHARE, strict=True, is_normalised=True)
 def multiple_r(s: Sample) -> pl.Expr:
     """Multiple correlation: `√R²`, null where R² is negative.
 
@@ -31,7 +33,7 @@ def multiple_r(s: Sample) -> pl.Expr:
     return pl.when(score >= 0).then(score.sqrt())
 
 
-@built_in("fit", direction="maximize", range=SCORE, strict=True)
+@built_in("fit", direction="maximize", range=SCORE, strict=True, is_normalised=True)
 def explained_variance(s: Sample) -> pl.Expr:
     """Explained variance: `1 − Var(e)/Var(actual)`. Unlike R², it forgives a bias.
 
@@ -42,7 +44,9 @@ def explained_variance(s: Sample) -> pl.Expr:
     return explained(s.variance(s.error), s.variance(s.actual))
 
 
-@built_in("fit", direction="maximize", range=SCORE, strict=True, elicits_mean=True)
+@built_in(
+    "fit", direction="maximize", range=SCORE, strict=True, elicits_mean=True, is_normalised=True
+)
 def adj_r2(s: Sample, *, n_features: IntoColumn | None = None) -> pl.Expr:
     """Adjusted R²: `1 − (1 − R²)(n − 1)/(n − p − 1)`, with p = `n_features`.
 

@@ -12,7 +12,11 @@ from polars_regmetrics.metrics.shared import LOSS, nonzero, ratio
 
 
 @built_in(
-    "relative", direction="minimize", range=LOSS, strict=lambda options: not options["skip_zeros"]
+    "relative",
+    direction="minimize",
+    range=LOSS,
+    strict=lambda options: not options["skip_zeros"],
+    is_normalised=True,
 )
 def mape(s: Sample, *, percent: bool = False, skip_zeros: bool = False) -> pl.Expr:
     """Mean absolute percentage error: `mean(|e / actual|)`, as a share unless `percent`.
@@ -29,7 +33,7 @@ def mape(s: Sample, *, percent: bool = False, skip_zeros: bool = False) -> pl.Ex
     return s.mean(pl.when(s.actual != 0).then(share) if skip_zeros else share) * _unit(percent)
 
 
-@built_in("relative", direction="minimize", range=LOSS, strict=True)
+@built_in("relative", direction="minimize", range=LOSS, strict=True, is_normalised=True)
 def wape(s: Sample) -> pl.Expr:
     """Weighted absolute percentage error: `Σ|e| / Σ|actual|`.
 
@@ -48,6 +52,7 @@ def wape(s: Sample) -> pl.Expr:
     direction="minimize",
     range=lambda options: (0, 2 * _unit(options["percent"])),
     strict=True,
+    is_normalised=True,
 )
 def smape(s: Sample, *, percent: bool = False) -> pl.Expr:
     """Symmetric MAPE: `mean(2|e| / (|actual| + |predicted|))`, from 0 to 2 unless `percent`.
@@ -59,7 +64,7 @@ def smape(s: Sample, *, percent: bool = False) -> pl.Expr:
     return 2 * s.mean(ratio(s.error, s.actual.abs() + s.predicted.abs())) * _unit(percent)
 
 
-@built_in("relative", direction="minimize", range=LOSS, strict=True)
+@built_in("relative", direction="minimize", range=LOSS, strict=True, is_normalised=True)
 def median_ape(s: Sample, *, percent: bool = False) -> pl.Expr:
     """Median absolute percentage error: `median(|e / actual|)`, as a share unless `percent`.
 
@@ -94,7 +99,13 @@ def rmsle(s: Sample) -> pl.Expr:
 
 
 @built_in(
-    "relative", direction="minimize", range=LOSS, strict=True, elicits_mean=True, is_root=True
+    "relative",
+    direction="minimize",
+    range=LOSS,
+    strict=True,
+    elicits_mean=True,
+    is_root=True,
+    is_normalised=True,
 )
 def nrmse(s: Sample, *, by: Literal["mean", "range", "sd"] = "mean") -> pl.Expr:
     """Normalised RMSE: `rmse / the size of the actual`, null where that size is 0.
@@ -116,7 +127,7 @@ def nrmse(s: Sample, *, by: Literal["mean", "range", "sd"] = "mean") -> pl.Expr:
     return s.mean(s.error**2).sqrt() / nonzero(size)
 
 
-@built_in("relative", direction="zero", strict=True)
+@built_in("relative", direction="zero", strict=True, is_normalised=True)
 def relative_bias(s: Sample) -> pl.Expr:
     """Bias as a share of the actual: `Σe / Σactual`, null where the actuals add up to 0.
 

@@ -6,11 +6,12 @@ Each `_Test` is Student's prediction interval for one more window. A verdict nee
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import polars as pl
 
+from polars_regmetrics.engine.windows import SEGMENT
 from polars_regmetrics.formula.metric import Metric
 from polars_regmetrics.inference.distributions import critical_t, special
 
@@ -54,15 +55,15 @@ _TESTS = [
 _PLAIN = _Test(CONSECUTIVE, is_log=False, is_pooled=False)
 
 
-def of_windows(windows: pl.LazyFrame, keys: Sequence[str], metric: Metric[...]) -> pl.LazyFrame:
+def of_windows(windows: pl.LazyFrame, metric: Metric[...]) -> pl.LazyFrame:
     """Each segment's figures for the tests, from its windows as `faults.marked` gives them."""
     has_sides, loss, has_log = metric.ideal is not None, signed_loss(metric), takes_log(metric)
-    is_valid = _VALUE.is_finite() & ~is_wild(loss).over(*keys, _FAMILY == SAME_WEEKDAYS)
+    is_valid = _VALUE.is_finite() & ~is_wild(loss).over(SEGMENT, _FAMILY == SAME_WEEKDAYS)
     is_valid &= ~pl.col("is faulty")
     is_earlier = _FAMILY.is_in([CONSECUTIVE, SAME_WEEKDAYS, SLIDING])
     windows = windows.filter(is_earlier, _VALUE.is_not_null())
     windows = windows.with_columns(loss=pl.when(is_valid).then(loss), is_valid=is_valid)
-    windows = windows.with_columns(offset=log_offset(pl.col("loss")).over(keys))
+    windows = windows.with_columns(offset=log_offset(pl.col("loss")).over(SEGMENT))
     figures = {"offset": pl.col("offset").first(), "has wild": ~pl.col("is_valid").all()}
     for test in _TESTS:
         is_own = (test.family == _FAMILY) & (has_log or not test.is_log)
@@ -80,7 +81,7 @@ def of_windows(windows: pl.LazyFrame, keys: Sequence[str], metric: Metric[...]) 
             f"{test} degrees": (n - 1) * (1 + _GAIN_BY_OVERLAP * overlap),
             f"{test} rows": 1 / pl.when(is_own & pl.col("is_valid")).then(1 / _COUNT).mean(),
         }
-    return windows.group_by(keys).agg(**figures)
+    return windows.group_by(SEGMENT).agg(**figures)
 
 
 def signed_loss(metric: Metric[...]) -> pl.Expr:

@@ -1,34 +1,33 @@
 """Has a model become worse than it was?"""
 
-import math
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
 from polars_regmetrics.checks import check_number
-from polars_regmetrics.engine import moments
 from polars_regmetrics.engine.durations import IntoDuration
-from polars_regmetrics.engine.frames import MODEL, join_on
+from polars_regmetrics.engine.frames import MODEL
 from polars_regmetrics.engine.inputs import IntoKeys
-from polars_regmetrics.formula.metric import Metric
-from polars_regmetrics.inference import verdicts
-from polars_regmetrics.inference.events import MIN_EVENTS
-from polars_regmetrics.inference.intervals import has_interval
-from polars_regmetrics.monitoring import change, faults
-from polars_regmetrics.monitoring.reference import (
-    REFERENCE,
-    windows_of,
-    without_faults,
-    without_partial,
-)
-from polars_regmetrics.states.reading import EVENTS, IntoStates
+from polars_regmetrics.engine.labels import LEVEL
+from polars_regmetrics.engine.windows import SEGMENT
+from polars_regmetrics.monitoring import volume
+from polars_regmetrics.monitoring.judging import Judge
+from polars_regmetrics.monitoring.metrics import chosen
+from polars_regmetrics.monitoring.recent import IntoTime, Recent
+from polars_regmetrics.monitoring.reference import IntoReference, windows_of
+from polars_regmetrics.states.opening import OpenState
+from polars_regmetrics.states.overlap import Overlap
+from polars_regmetrics.states.reading import IntoStates
 from polars_regmetrics.states.timeline import Timeline
 
-_COLUMNS = (
-    *("metric", "count", "n_missing", "reference_value", "value", "difference", "lower", "upper"),
+LAG_WINDOWS = 4
+BETWEEN_ALERTS = "; "
+_FIGURES = (
+    *("count", "n_missing", "reference_value", "value", "difference", "lower", "upper"),
     *("usual_lower", "usual_upper", "p_value", "q_value", "verdict", "note"),
 )
-_VALUE, _REFERENCE, _COUNT, _FAMILY = map(pl.col, ("value", "reference_value", "count", "family"))
+_COLUMNS = ("metric", *_FIGURES, "window_start", "window_end", "alert")
 
 
 def drift(
@@ -36,28 +35,37 @@ def drift(
     time: str | pl.Expr,
     *,
     recent: IntoDuration,
-    reference: IntoDuration | tuple[Any, Any] | None = None,
+    reference: IntoReference = None,
     by: IntoKeys = None,
+    metrics: str | Sequence[str] | None = None,
+    as_of: IntoTime | None = None,
+    lag: IntoDuration | None = None,
     ci: float = 0.95,
     margin: float = 0.0,
+    overlap: Overlap = "error",
 ) -> pl.DataFrame:
-    """Test in each segment whether the latest window is better or worse than those before.
+    """Test whether the latest window is better or worse than those before, in each segment and all.
 
-    The table has a row per segment, model and metric, and reads like that of `compare`. The window
-    is judged by how much windows of its length varied in the reference: outside the range from
-    `usual_lower` to `usual_upper` it gets a verdict. That range is adjusted for the table's many
-    rows. A segment that is new, has stopped reporting or has too short a history has a `note`.
+    The table has a row per segment, model and metric, and reads like that of `compare`. Outside
+    the range from `usual_lower` to `usual_upper` a window gets a verdict. If the column `alert` is
+    all null, the usual volume was tested and is fine.
 
     Parameters
     ----------
-    state, time, by
+    state, time, by, overlap
         As in `trailing`.
     recent
-        The length of the window, such as "7d". It ends at the state's last time.
+        The length of the window, such as "7d". It is the latest whose actuals have mostly arrived.
     reference
         By default all earlier times. A duration takes only so much before the window, and a pair
         gives the first and the last time of a fixed reference. Unless it is fixed, it leaves out
         earlier faults, and ends where a fault that still lasts began.
+    metrics
+        Some of the state's. By default those that are not normalised by the actuals, if any.
+    as_of
+        Today, so that rows that have stopped coming raise an alert. Later rows are left out.
+    lag
+        How old the window may be; by default four times `recent`.
     ci, margin
         As in `compare`.
 
@@ -77,124 +85,56 @@ def drift(
     """
     check_number("ci", ci, 0, 1, closed=False)
     check_number("margin", margin, 0)
-    timeline = Timeline(state, time, by)
-    opened, keys = timeline.state, timeline.keys
-    labels = opened.labels._replace(
-        several="model" not in opened.key_names or opened.labels.several
+    opened, alpha = OpenState(state, by, overlap, time=time), 1 - ci
+    keys, labels, watched = opened.keys, opened.labels, chosen(opened, metrics)
+    opened.check_output([*([LEVEL] if keys else []), *_COLUMNS])
+    labels = labels._replace(several="model" not in opened.key_names or labels.several)
+    now = Recent(opened, time, opened.statistics_of(w.name for w in watched), recent, as_of)
+    del opened  # its rows hold every metric, and may be many
+    oldest = now.length.multiplied(LAG_WINDOWS) if lag is None else now.total.duration(lag, "lag")
+    windows = windows_of(now, reference)
+
+    def judged(timeline: Timeline) -> pl.DataFrame:
+        judge = Judge(timeline, windows, is_fixed=isinstance(reference, tuple | list))
+        return pl.concat(
+            judge.verdicts(own, alpha, margin).select(
+                SEGMENT, *_FIGURES, metric=pl.lit(own.name), place=place
+            )
+            for place, own in enumerate(watched)
+        )
+
+    tables = {timeline: judged(timeline) for timeline in {now.segments, now.total}}
+    alerts = volume.alerts(now, oldest, tables[now.segments], alpha)
+    alpha_of_alerts = alpha / max(sum(own.is_testable for own in watched), 1)
+    levels = (
+        timeline.labelled(
+            _with_alerts(table, alerts[timeline], alpha_of_alerts).lazy()
+        ).with_columns(pl.lit(len(keys) * (timeline is now.segments), pl.Int64).alias(LEVEL))
+        for timeline, table in tables.items()
     )
-    opened.check_output(_COLUMNS)
-    if timeline.times.is_empty() or not opened.metrics:
-        raise ValueError("the state has no rows with a time, or no metric but count")
-    every = timeline.over(windows_of(timeline, timeline.duration(recent, "recent"), reference))
-    windows = without_partial(every, keys)
-    alpha = (1 - ci) / (windows.n_unique(keys) * len(opened.metrics))
-    tables: list[pl.LazyFrame] = []
-    for (name, metric), score in zip(opened.metrics.items(), opened.model.scores, strict=True):
-        scored = windows.with_columns(value=score.value)
-        if isinstance(reference, tuple | list):  # a fixed reference stays as it was given
-            scored = faults.unmarked(scored)
-            onsets = scored.clear().select(*keys, onset="start")
-        else:
-            scored = faults.marked(scored, keys, metric, alpha)
-            onsets = faults.onsets(scored, keys, metric, alpha)
-        if onsets.height or scored["is faulty"].any():
-            usual = without_partial(without_faults(every, scored, onsets, timeline), keys)
-            scored = faults.marked(usual.with_columns(value=score.value), keys, metric, alpha)
-        is_sum = _is_sum(scored, score.value, opened.statistics)
-        table = join_on(_segments(scored.lazy(), keys, metric, is_sum=is_sum), onsets.lazy(), keys)
-        tables.append(table.with_columns(metric=pl.lit(name), place=len(tables)))
-    table = pl.concat(tables).collect().lazy()
-    for stage in (
-        *change.p_values(margin),
-        *verdicts.adjusted(pl.lit(True), 1 - ci, pl.col("is better")),
-    ):
-        table = table.with_columns(**stage)
-    table = table.with_columns(**change.usual_losses()).with_columns(**_ranges())
-    table = table.sort(*opened.keys, MODEL, "place", nulls_last=True)
-    return table.select(*labels.columns(), *_COLUMNS).collect()
-
-
-def _is_sum(windows: pl.DataFrame, value: pl.Expr, statistics: moments.Named) -> bool:
-    """Whether the metric doubles when every row does."""
-    recent = windows.filter(_FAMILY.is_in([change.RECENT, REFERENCE]))
-    own = recent.select(*statistics)
-    doubled = moments.paired(own, own, statistics).select(value).to_series()
-    return ((doubled / recent["value"] - 2).abs() < 1e-6).any()
-
-
-def _segments(
-    windows: pl.LazyFrame, keys: list[str], metric: Metric[...], *, is_sum: bool
-) -> pl.LazyFrame:
-    """A row per segment, with all that its test needs."""
-    recent = windows.filter(_FAMILY == change.RECENT).select(*keys, "count", "n_missing", "value")
-    whole = windows.filter(_FAMILY == REFERENCE).select(
-        *keys, reference_value=_VALUE, earlier=_COUNT, events=pl.min_horizontal(EVENTS)
+    return (
+        pl.concat(levels, how="diagonal")
+        .with_columns(
+            window_start=pl.lit(now.first_scored).first(),
+            window_end=pl.lit(now.scored["end"]).first(),
+        )
+        .sort(-pl.col(LEVEL), *keys, MODEL, "place", nulls_last=True)
+        .select(*labels.columns(totals=bool(keys)), *_COLUMNS)
+        .collect()
     )
-    table = windows.select(keys).unique()
-    for more in (recent, whole, change.of_windows(windows, keys, metric)):
-        table = join_on(table, more, keys)
-    least, greatest = metric.range
-    # A share varies at least as that many tosses of a coin do, even if it has never left 0 or 1.
-    earlier = pl.col("earlier")
-    share = ((_REFERENCE * earlier + _VALUE * _COUNT + 2) / (earlier + _COUNT + 4)).fill_nan(0.5)
-    is_share = (least, greatest) == (0, 1) and metric.recipe.is_mean
-    table = table.with_columns(pl.col("count", "n_missing", "earlier").fill_null(0))
-    columns = {
-        "loss": metric.loss(_VALUE),
-        "reference loss": metric.loss(_REFERENCE),
-        "size": (_REFERENCE - (metric.ideal or 0)).abs().fill_nan(0.0),
-        "least variance": share * (1 - share) / (earlier / change.n_windows()) * is_share,
-        "best": pl.lit(metric.ideal, pl.Float64),
-        "rises": pl.lit(metric.direction == "maximize"),
-        "top": pl.lit(greatest if math.isfinite(greatest) else 0.0, pl.Float64),
-        "least": pl.lit(least, pl.Float64),
-        "greatest": pl.lit(greatest, pl.Float64),
-        "note": _obstacle(metric, is_sum=is_sum),
-    }
-    return table.with_columns(**columns)
 
 
-def _obstacle(metric: Metric[...], *, is_sum: bool) -> pl.Expr:
-    """The first reason for which there is no test, or null."""
-    earlier, events, windows = pl.col("earlier"), pl.col("events"), change.n_windows()
-    is_rare = (events > 0) & (2 * events < earlier) & (events < MIN_EVENTS * windows)
-    reasons: list[tuple[pl.Expr | bool, str]] = [
-        (_COUNT + pl.col("n_missing") == 0, "the segment has stopped reporting: no recent rows"),
-        (_COUNT == 0, "every recent row lacks its actual or its prediction"),
-        (earlier == 0, "the segment is new: it has no rows in the reference"),
-        (metric.direction is None, f"{metric.name} has no direction"),
-        (is_sum or not has_interval(metric), f"{metric.name} depends on the number of rows"),
-        (_VALUE.is_null(), f"{metric.name} is undefined on the recent rows"),
-        (~_VALUE.is_finite(), f"{metric.name} is NaN or infinite on the recent rows"),
-        (
-            windows < change.MIN_WINDOWS,
-            f"too few earlier windows: a test needs {change.MIN_WINDOWS}",
-        ),
-        (is_rare, f"too few events: a test needs about {MIN_EVENTS} in a window"),
-    ]
-    return pl.coalesce(pl.when(applies).then(pl.lit(reason)) for applies, reason in reasons)
-
-
-def _ranges() -> dict[str, pl.Expr]:
-    """From losses back to values. The interval of the difference is the value less the usual."""
-    low, high, loss = map(pl.col, ("least loss", "greatest loss", "loss"))
-    best, top, rises = map(pl.col, ("best", "top", "rises"))
-    has_sides = best.is_not_null()
-    usual = [
-        pl.when(has_sides).then(best + side * high).when(rises).then(top - other).otherwise(own)
-        for side, own, other in ((-1, low, high), (1, high, low))
-    ]
-    onset = pl.col("onset").cast(pl.String).str.replace(r"( 00:00:00)?\.0+$", "")
-    lasting = pl.format("the reference ends at {}, since all windows after that are high", onset)
-    invalid = pl.lit("earlier windows with a fault were left out of the usual range")
-    remark = pl.coalesce(lasting, pl.when("has wild").then(invalid))
-    return {
-        "difference": pl.when(has_sides)
-        .then(loss - pl.col("reference loss"))
-        .otherwise(_VALUE - _REFERENCE),
-        "lower": pl.when(has_sides).then(loss - high).otherwise(_VALUE - usual[1]),
-        "upper": pl.when(has_sides).then(loss - low).otherwise(_VALUE - usual[0]),
-        "usual_lower": usual[0].clip("least", "greatest"),
-        "usual_upper": usual[1].clip("least", "greatest"),
-        "note": pl.when(pl.col("p_value").is_not_null()).then(remark).otherwise("note"),
-    }
+def _with_alerts(table: pl.DataFrame, others: Iterable[volume.Alert], alpha: float) -> pl.DataFrame:
+    """`alpha` is adjusted for the number of metrics, which the verdicts are not."""
+    of_segments = defaultdict(list)
+    for segment, text in others:
+        of_segments[segment].append(text)
+    is_broken = ~pl.col("value").is_finite() & pl.col("reference_value").is_finite().fill_null(True)
+    is_worse = ((pl.col("verdict") == "worse") & (pl.col("q_value") < alpha)) | is_broken
+    alerts = []
+    rows = table.select(SEGMENT, "metric", "value", "reference_value", worse=is_worse)
+    for segment, name, new, old, worse in rows.iter_rows():
+        usual = "" if old is None else f" against {old:.6g}"
+        own = [f"{name} is worse, {new:.6g}{usual}"] if worse else []
+        alerts.append(BETWEEN_ALERTS.join(own + of_segments[segment]) or None)
+    return table.with_columns(alert=pl.Series(alerts, dtype=pl.String))

@@ -1,10 +1,9 @@
 """Faults in the reference of `drift`. Left there, they would come to pass for the usual."""
 
-from collections.abc import Sequence
-
 import polars as pl
 
 from polars_regmetrics.engine.frames import join_on
+from polars_regmetrics.engine.windows import SEGMENT
 from polars_regmetrics.formula.metric import Metric
 from polars_regmetrics.inference.distributions import critical_t
 from polars_regmetrics.monitoring import change
@@ -21,9 +20,7 @@ def unmarked(windows: pl.DataFrame) -> pl.DataFrame:
     return windows.with_columns(pl.lit(False).alias("is faulty"))
 
 
-def marked(
-    windows: pl.DataFrame, keys: Sequence[str], metric: Metric[...], alpha: float
-) -> pl.DataFrame:
+def marked(windows: pl.DataFrame, metric: Metric[...], alpha: float) -> pl.DataFrame:
     """Add `is faulty`, for the windows that touch a fault.
 
     The first fault is two windows in a row above the usual range of those before. The top of that
@@ -35,10 +32,10 @@ def marked(
     else:
         ceiling = _bound(min(alpha, _STRICT_ALPHA))
     first = (
-        _splits(unmarked(windows), keys, metric)
+        _splits(unmarked(windows), metric)
         .with_columns(ceiling=ceiling)
         .filter(pl.col("least of two") > pl.col("ceiling"))
-        .group_by(keys)
+        .group_by(SEGMENT)
         .agg(pl.col("ceiling").min_by("start"), since=pl.col("start").min())
     )
     start, end = pl.col("start"), pl.col("end")
@@ -47,25 +44,23 @@ def marked(
     # A fault seldom begins or ends just where a window does, so its neighbours hold part of it.
     last_end, next_start = if_faulty.then(end).forward_fill(), if_faulty.then(start).backward_fill()
     touches = (last_end >= start) | (next_start <= end)
-    flag = (is_later & touches.over(keys, order_by=end)).fill_null(False).alias("is faulty")
-    flagged = join_on(windows.lazy(), first, keys).with_columns(flag)
+    flag = (is_later & touches.over(SEGMENT, order_by=end)).fill_null(False).alias("is faulty")
+    flagged = join_on(windows.lazy(), first, [SEGMENT]).with_columns(flag)
     return flagged.drop("ceiling", "since").collect()
 
 
-def onsets(
-    windows: pl.DataFrame, keys: Sequence[str], metric: Metric[...], alpha: float
-) -> pl.DataFrame:
+def onsets(windows: pl.DataFrame, metric: Metric[...], alpha: float) -> pl.DataFrame:
     """The `onset` of each segment with a fault that still lasts, from `marked` windows.
 
     After that time two or more windows are all high, and on average above the usual range of the
     windows before it. Of several such times, it is the least-squares change point.
     """
     mean, least = pl.col("mean since"), pl.col("least since")
-    found = _splits(windows, keys, metric).filter(
+    found = _splits(windows, metric).filter(
         "is reporting", mean.is_finite(), mean > _bound(alpha), least > _bound(_LOOSE_ALPHA)
     )
     explained = (mean - _CENTRE) ** 2 / (1 / _N + 1 / pl.col("n since"))
-    return found.group_by(keys).agg(onset=pl.col("start").max_by(explained)).collect()
+    return found.group_by(SEGMENT).agg(onset=pl.col("start").max_by(explained)).collect()
 
 
 def _bound(alpha: float) -> pl.Expr:
@@ -73,21 +68,21 @@ def _bound(alpha: float) -> pl.Expr:
     return _CENTRE + critical_t(_N - 1, alpha) * pl.col("error") + change.ROUNDING * _CENTRE.abs()
 
 
-def _splits(windows: pl.DataFrame, keys: Sequence[str], metric: Metric[...]) -> pl.LazyFrame:
+def _splits(windows: pl.DataFrame, metric: Metric[...]) -> pl.LazyFrame:
     """For each earlier window, the spread of the usual losses before it, and the losses since."""
-    is_usual = ~change.is_wild(_LOSS).over(keys) & ~pl.col("is faulty")
+    is_usual = ~change.is_wild(_LOSS).over(SEGMENT) & ~pl.col("is faulty")
     losses = (
         windows.lazy()
         .filter(_FAMILY.is_in([change.CONSECUTIVE, change.RECENT]), pl.col("value").is_finite())
-        .select(*keys, "family", "start", "value", "is faulty", loss=change.signed_loss(metric))
+        .select(SEGMENT, "family", "start", "value", "is faulty", loss=change.signed_loss(metric))
         .sort("start")
         .with_columns(is_usual=is_usual)
     )
     if change.takes_log(metric):
-        offset = change.log_offset(pl.when("is_usual").then(_LOSS)).over(keys)
+        offset = change.log_offset(pl.when("is_usual").then(_LOSS)).over(SEGMENT)
         losses = losses.with_columns((_LOSS + offset).log(), offset=offset)
     figures = pl.struct(column.alias(name) for name, column in _figures(metric).items())
-    splits = losses.with_columns(figures.over(keys).struct.unnest())
+    splits = losses.with_columns(figures.over(SEGMENT).struct.unnest())
     return splits.filter(_FAMILY != change.RECENT, _N >= change.MIN_WINDOWS)
 
 

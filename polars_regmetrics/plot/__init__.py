@@ -4,6 +4,7 @@ from polars_regmetrics.checks import import_extra
 
 import_extra("altair", "plot")
 
+from polars_regmetrics.plot.contributions import explain_change  # noqa: E402
 from polars_regmetrics.plot.curves import (  # noqa: E402
     calibration,
     coverage_curve,
@@ -24,6 +25,7 @@ __all__ = [
     "cutpoints",
     "drift",
     "error_histogram",
+    "explain_change",
     "leaderboard",
     "path",
     "save",

@@ -25,14 +25,19 @@ def drift(
 ) -> Chart:
     """A metric of `trailing` along time, over the usual range from `drift`, with its alerts.
 
-    Give both the same keys and length of window. `metric` is by default that of the first alert.
+    Give both the same length of window and keys, or for the total `trailing` none.
+    `metric` is by default that of the first alert.
     """
     view = Table(trailing, "trailing", "count", ["n_periods"])
-    judged = Table(verdicts, "drift", "metric", ["usual_lower", "verdict"])
-    if view.keys[:-1] != judged.keys:
-        raise ValueError("the tables of trailing and drift must have the same keys")
+    judged = Table(verdicts, "drift", "metric", ["usual_lower", "verdict", "window_end"])
+    if view.keys[:-1] not in (judged.keys, []):
+        raise ValueError("the table of trailing must have the keys of drift, or only the time")
     fields = ("metric", "usual_lower", "usual_upper", "verdict", "q_value")
-    bands = judged.rows(**{name: name for name in fields}).drop("is_total")
+    bands = judged.rows(**{name: name for name in fields}, end="window_end")
+    if judged.keys:
+        is_pooled = not view.keys[:-1]
+        bands = bands.filter(is_total=is_pooled)
+        bands = bands.with_columns(segment=pl.lit("all rows")) if is_pooled else bands
     urgency = 2 * (pl.col("verdict") == "worse") - pl.col("q_value")
     metric = (
         metric
@@ -43,18 +48,22 @@ def drift(
     rows = view.rows(time=time, value=metric, count="count", periods="n_periods")
     labels = ["segment", "model"] if view.has_models else ["segment"]
     rows = rows.join(
-        bands.filter(metric=metric).select(*labels, *fields), labels, "left", maintain_order="left"
+        bands.filter(metric=metric).select(*labels, *fields, "end"),
+        labels,
+        "left",
+        maintain_order="left",
     )
     rows, order = view.worst(rows, urgency.max(), limit)
-    view.notes.append("The band is the usual range of a window; the last window is judged")
-    is_last, periods = pl.col("time") == pl.col("time").max(), pl.col("periods")
+    view.notes.append("The band is the usual range of a window; the marked one is judged")
+    times, periods = pl.col("time"), pl.col("periods")
+    is_judged = times == pl.when(times <= pl.col("end")).then(times).max().over(labels)
     rows = rows.with_columns(
-        verdict=pl.when(is_last).then(pl.col("verdict").fill_null("no test")),
+        verdict=pl.when(is_judged).then(pl.col("verdict").fill_null("no test")),
         # The first windows are short, and would swing far outside the band.
         is_whole=(periods >= periods.median().over(labels)).cum_max().over(labels),
         mark=undrawable(pl.col("value")),
     )
-    rows = rows.filter("is_whole").with_columns(wall_clock(rows["time"].dtype))
+    rows = rows.filter("is_whole").drop("end").with_columns(wall_clock(rows["time"].dtype))
     base = alt.Chart().encode(x=time_axis(time, view.source[time].dtype, ticks=4))
     y = alt.Y("value:Q", title=metric, scale=alt.Scale(zero=False))
     hues = alt.Scale(domain=list(VERDICTS), range=list(VERDICTS.values()))

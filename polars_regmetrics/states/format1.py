@@ -52,7 +52,7 @@ _ORDERS: frozendict[str, Callable[[Sample], list[pl.Expr]]] = frozendict(
 
 
 def upgraded(old: dict[str, Any], columns: Collection[str]) -> Header:
-    """The format 2 header for a state with these columns. Its statistics keep their names."""
+    """Today's header for a state with these columns. Its statistics keep their names."""
     inputs = {
         f"the size of {model!r}": fingerprint.of_input(pl.lit(size), pl.Schema())
         for model, size in (old["n_features"] or {}).items()

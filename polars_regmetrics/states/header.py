@@ -2,6 +2,7 @@
 
 import json
 import numbers
+import zlib
 from typing import Any, NamedTuple, Self, TypedDict
 
 import polars as pl
@@ -12,7 +13,7 @@ from polars_regmetrics.states import fingerprint
 from polars_regmetrics.states.fingerprint import InputPrint
 from polars_regmetrics.states.layout import Layout, StoredStatistic, layout_of
 
-FORMAT = 2
+FORMAT = 3
 MARK = "regmetrics "
 
 
@@ -26,7 +27,7 @@ class StoredMetric(TypedDict):
 
 
 class Header(NamedTuple):
-    """Stored as JSON in the name of a column, which survives any file, with no rows too."""
+    """Stored as JSON in a column."""
 
     format: int
     keys: dict[str, str | None]
@@ -73,8 +74,12 @@ class Header(NamedTuple):
         return {name: s for m in self.metrics.values() for name, s in m["statistics"].items()}
 
     def column(self) -> pl.Expr:
-        """It is true on every row, so that rows keep their header when states are stacked."""
-        return pl.lit(True).alias(MARK + json.dumps(self._asdict()))
+        """As an Enum it takes a byte a row, and outlasts all the rows.
+
+        Unlike headers have unlike names, so that each row keeps its own when states are stacked.
+        """
+        text = json.dumps(self._replace(format=FORMAT)._asdict(), separators=(",", ":"))
+        return pl.lit(text, pl.Enum([text])).alias(f"{MARK}{zlib.crc32(text.encode()):08x}")
 
     def metric(self, column: str) -> Metric[...] | None:
         """The metric as it is defined here, if it is."""

@@ -20,18 +20,28 @@ from polars_regmetrics.formula.metric_set import MetricSet, own_counts
 from polars_regmetrics.sources.wanted import Wanted
 from polars_regmetrics.states.header import not_defined
 from polars_regmetrics.states.layout import Layout
-from polars_regmetrics.states.reading import COUNTS, EVENTS, IntoStates, read_states
+from polars_regmetrics.states.overlap import Overlap
+from polars_regmetrics.states.reading import ALL_COUNTS, COUNTS, IntoStates, read_states
 
 
 class OpenState(Measurable):
-    """`units` are the call's clusters and times. By default, `by` is all other keys."""
+    """By default, `by` is all keys but the call's clusters and its time."""
 
-    def __init__(self, states: IntoStates, by: IntoKeys, units: Iterable[object] = ()) -> None:
+    def __init__(
+        self,
+        states: IntoStates,
+        by: IntoKeys,
+        overlap: Overlap,
+        *,
+        cluster: IntoKeys = None,
+        time: str | pl.Expr | None = None,
+    ) -> None:
         keys: list[Any] = as_list(by)
-        named = Wanted.by(labels=[*keys, *units]).names
-        self.header, rows = read_states(states, named)
+        named = Wanted.by(labels=[*keys, *as_list(cluster), *as_list(time)]).names
+        times = Wanted.by(labels=as_list(time)).names
+        self.header, rows = read_states(states, named, times, overlap)
         header = self.header
-        self.statistics = dict.fromkeys((*COUNTS, *EVENTS), Count()) | {
+        self.statistics = dict.fromkeys(ALL_COUNTS, Count()) | {
             name: KINDS[stored["kind"]](centre=tuple(stored["centre"]))
             for name, stored in header.statistics.items()
         }
@@ -74,17 +84,16 @@ class OpenState(Measurable):
     def metrics(self) -> MetricSet:
         return {column: m for column in self.layouts if (m := self.header.metric(column))}
 
+    def statistics_of(self, metrics: Iterable[str]) -> moments.Named:
+        """The counts, and what these metrics need."""
+        own = [*self.header.metrics[column]["statistics"] for column in metrics]
+        return {name: self.statistics[name] for name in (*ALL_COUNTS, *own)}
+
     def segments(self, keys: Sequence[str], models: Sequence[Model] = ()) -> SegmentStatistics:
         """The rows, merged to one per segment and model."""
         n_models = len(self.header.models)
         parts = SegmentStatistics(self.frame(), keys, self.statistics, models, n_models)
         return parts.roll_up(keys)
-
-    def distinct(self, rows: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
-        """One row for each of these keys. Mostly there is just one already."""
-        if rows.n_unique(keys) == rows.height:
-            return rows.select(*keys, *self.statistics)
-        return moments.merged(rows.lazy(), keys, self.statistics).collect()
 
     def measure(
         self,

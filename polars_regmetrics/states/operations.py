@@ -20,7 +20,8 @@ from polars_regmetrics.states.header import Header
 from polars_regmetrics.states.intervals import table_with_intervals
 from polars_regmetrics.states.layout import layout_of
 from polars_regmetrics.states.opening import OpenState
-from polars_regmetrics.states.reading import COUNTS, EVENTS, IntoStates
+from polars_regmetrics.states.overlap import Overlap
+from polars_regmetrics.states.reading import ALL_COUNTS, IntoStates
 
 
 def accumulate(
@@ -59,14 +60,15 @@ def accumulate(
     weighted = request.weight is not None
     layouts = {name: layout_of(name, recipe, weighted) for name, recipe in scoring.recipes.items()}
     header = Header.of(scoring, layouts)
-    request.check_output([*COUNTS, *EVENTS, *header.statistics])
+    request.check_output([*ALL_COUNTS, *header.statistics])
     plan = Plan(request.weight)
-    stored, columns = [*COUNTS, *EVENTS, *header.statistics], []
+    stored, columns = [*ALL_COUNTS, *header.statistics], []
     for required, subjects in scoring.tasks:
         model = plan.model(required, subjects)
         _, *events = event_counts(plan, required)
         counts = (model.n_rows, model.n_missing, *(count.meta.output_name() for count in events))
-        own = dict(zip(stored, counts, strict=False))
+        unpredicted = plan.count(pl.any_horizontal(pl.col(name).is_null() for name in required[1:]))
+        own = dict(zip(ALL_COUNTS, [*counts, unpredicted], strict=True))
         # A formula asks for its statistics in the same order on the probe rows as on these.
         for layout, score in zip(layouts.values(), model.scores, strict=True):
             own |= zip(layout.score.statistics, score.statistics, strict=True)
@@ -76,15 +78,22 @@ def accumulate(
     return _state(header, request.labels, segments, columns)
 
 
-def merge(states: IntoStates) -> pl.DataFrame:
+def merge(states: IntoStates, *, overlap: Overlap = "error") -> pl.DataFrame:
     """Merge states into one, as if their rows had been read together.
 
-    `states` is a state, a path, a glob or a folder, or a list of those. Order and grouping do not
-    matter, and a file counts once however often it is named. States that were accumulated
-    differently are refused.
+    States that were accumulated differently are refused.
+
+    Parameters
+    ----------
+    states
+        A state, a path, a glob or a folder, or a list of those. A file counts once however often
+        it is named.
+    overlap
+        Files that share a segment and a time are an "error". "add" adds them, as frames always
+        are. With "replace" the later file wins: in the order of the list, and then of the names.
     """
-    opened = OpenState(states, None)
-    columns = [[*COUNTS, *EVENTS, *opened.header.statistics]]
+    opened = OpenState(states, None, overlap)
+    columns = [[*ALL_COUNTS, *opened.header.statistics]]
     return _state(opened.header, opened.labels, opened.segments(opened.keys), columns)
 
 
@@ -96,13 +105,14 @@ def finalize(
     ci: float | None = None,
     cluster: IntoKeys = None,
     time: str | pl.Expr | None = None,
+    overlap: Overlap = "error",
 ) -> pl.DataFrame:
     """The table that `evaluate` would give on all the rows of one or more states.
 
     Parameters
     ----------
-    state
-        Whatever `merge` takes.
+    state, overlap
+        As in `merge`.
     by
         Some of its keys, columns that you added to it, or expressions of those. By default all its
         keys but `cluster` and `time`; with `by=[]` none.
@@ -129,7 +139,7 @@ def finalize(
             "a state has no single rows, so an interval needs ci and also cluster or time, which"
             " name keys of the state, as in ci=0.95, time='date'"
         )
-    opened = OpenState(state, by, units)
+    opened = OpenState(state, by, overlap, cluster=cluster, time=time)
     if ci is not None:
         return table_with_intervals(opened, Units(opened, cluster, time, ci), totals=totals)
     opened.check_output([*([LEVEL] if totals else []), *opened.columns])
@@ -145,7 +155,7 @@ def _state(
         [outputs(segments.statistics[name].stored(name) for name in names) for names in columns]
     )
     return (
-        labels.table([rows], [*COUNTS, *EVENTS, *header.statistics])
+        labels.table([rows], [*ALL_COUNTS, *header.statistics])
         .with_columns(header.column())
         .collect()
     )

@@ -1,31 +1,34 @@
-"""Reading states: from whatever holds them, in either format, into one frame with one header."""
+"""Reading states: from whatever holds them, in any format, into one frame with one header."""
 
 import functools
 import json
 import os
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 import polars as pl
-import polars.selectors as cs
 
+from polars_regmetrics.checks import check_choice
 from polars_regmetrics.columns import column_named, is_text
 from polars_regmetrics.engine.kinds import KINDS, Extremum
+from polars_regmetrics.progress import counted
 from polars_regmetrics.sources import Data, rows_of
 from polars_regmetrics.sources.files import Files
 from polars_regmetrics.states import format1, matching
 from polars_regmetrics.states.header import FORMAT, MARK, Header
+from polars_regmetrics.states.overlap import FILE, Overlap, natural_order, settled
 
 type IntoStates = Data | Iterable[Data]
 
 COUNTS = ("count", "n_missing")
 EVENTS = ("count:not 0", "count:not 1")
 """The rows with another actual than 0, and than 1. Where a state lacks them, all rows."""
-
-
-# The states of fewer rows could agree by chance.
-_TELLING_COUNT = 30
+UNPREDICTED = "count:no prediction"
+"""Those of the missing rows that lack a prediction. Where a state lacks it, none."""
+ALL_COUNTS = (*COUNTS, *EVENTS, UNPREDICTED)
+_TIMES = (pl.Date, pl.Datetime)
 
 
 class _Part(NamedTuple):
@@ -34,13 +37,19 @@ class _Part(NamedTuple):
     is_format_1: bool
 
 
-def read_states(states: IntoStates, added: Collection[str] = ()) -> tuple[Header, pl.DataFrame]:
+def read_states(
+    states: IntoStates, added: Collection[str], times: Collection[str], overlap: Overlap
+) -> tuple[Header, pl.DataFrame]:
     """The common header, and all rows with the statistics that it names.
 
-    They keep those of the columns in `added` that a user has added to every state.
+    They keep those of the columns in `added` that a user has added to every state. `times` are the
+    columns that the call takes for times, whatever their type.
     """
-    alike = defaultdict(list)
-    for frame in _frames(states):
+    check_choice("overlap", overlap, Overlap)
+    alike, (given, files) = defaultdict(list), _frames(states)
+    numbered = [*((None, frame) for frame in given), *enumerate(files.values())]
+    for number, frame in numbered:
+        frame = frame.with_columns(pl.lit(number, pl.UInt32).alias(FILE))
         alike[tuple(frame.columns), tuple(frame.dtypes)].append(frame)
     parts = [*_parts(pl.concat(frames)) for frames in alike.values()]
     if not parts:
@@ -49,10 +58,14 @@ def read_states(states: IntoStates, added: Collection[str] = ()) -> tuple[Header
     common, columns = matching.match(functools.reduce(Header.agreeing_with, headers), headers)
     added = [n for n in added if all(n in part.rows.columns for part in parts)]
     frames = [_decoded(part, common, own, added) for part, own in zip(parts, columns, strict=True)]
-    return common, _stack(frames, common)
+    rows = _stack(frames, common)
+    labels = [name for name in rows.columns if name not in (*ALL_COUNTS, *common.statistics, FILE)]
+    times = [name for name in labels if name in times or rows.schema[name] in _TIMES]
+    return common, settled(rows, labels, times, [*files], overlap).drop(FILE)
 
 
-def _frames(states: IntoStates) -> list[pl.DataFrame]:
+def _frames(states: IntoStates) -> tuple[list[pl.DataFrame], dict[str, pl.DataFrame]]:
+    """The frames that were given, and those of the files by path, the latest last."""
     is_one = isinstance(states, str | pl.LazyFrame) or hasattr(states, "__arrow_c_stream__")
     frames: list[pl.DataFrame] = []
     files: dict[str, Files] = {}
@@ -61,38 +74,35 @@ def _frames(states: IntoStates) -> list[pl.DataFrame]:
             frames.append(state)
         elif isinstance(state, str | os.PathLike):
             # Each file is read once however it is named, and alone, since each has its own columns.
-            files |= {os.path.realpath(one.files[0].path): one for one in Files.find(state).each()}
+            for one in sorted(Files.find(state).each(), key=lambda one: natural_order(_path(one))):
+                files.pop(identity := os.path.realpath(_path(one)), None)
+                files[identity] = one
         else:
             frames.append(rows_of(state).collect())
-    stored = {file.files[0].path: file.scan().collect() for file in files.values()}
-    _check_not_copies(stored)
-    return [*frames, *stored.values()]
+    each = counted([*files.values()], "Reading state")
+    return frames, {_path(one): one.scan().collect() for one in each}
 
 
-def _check_not_copies(states: dict[str, pl.DataFrame]) -> None:
-    """A day's rerun that is saved under another name would count its rows twice."""
-    seen: dict[object, str] = {}
-    for path, state in states.items():
-        is_dated = any(dtype in (pl.Date, pl.Datetime) for dtype in state.dtypes)
-        if not is_dated or "count" not in state or state["count"].sum() < _TELLING_COUNT:
-            continue
-        # Sums differ in their last bits between runs.
-        content = state.with_columns(cs.float().round_sig_figs(10)).hash_rows().sum()
-        if (twin := seen.setdefault(content, path)) != path:
-            raise ValueError(
-                f"{twin} and {path} hold the same statistics, so their rows would count twice;"
-                " delete one of them"
-            )
+def _path(one: Files) -> str:
+    return one.files[0].path
+
+
+def _header_in(mark: pl.Series) -> str | None:
+    """Formats 1 and 2 have it in the column's name."""
+    if mark.name.startswith(f"{MARK}{{"):
+        return mark.name.removeprefix(MARK)
+    texts = mark.dtype.categories if isinstance(mark.dtype, pl.Enum) else mark.drop_nulls()
+    return texts[0] if len(texts) else None
 
 
 def _parts(frame: pl.DataFrame) -> Iterator[_Part]:
     """A frame has several headers if the user stacked unlike states. Each marks its own rows."""
-    marks = [name for name in frame.columns if name.startswith(f"{MARK}{{")]
+    marks = [name for name in frame.columns if re.match(MARK + r"(\{|[0-9a-f]{8}$)", name)]
     if not marks:
         raise ValueError("this frame is not a state; make one with accumulate()")
-    fields = {mark: json.loads(mark.removeprefix(MARK)) for mark in marks}
-    for mark in sorted(marks, key=lambda mark: fields[mark].get("format") == 1):
-        if (version := fields[mark].get("format")) not in (1, FORMAT):
+    fields = {mark: json.loads(text) for mark in marks if (text := _header_in(frame[mark]))}
+    for mark in sorted(fields, key=lambda mark: fields[mark].get("format") == 1):
+        if (version := fields[mark].get("format")) not in range(1, FORMAT + 1):
             raise ValueError(
                 f"the state has format {version}, and this release reads formats up to"
                 f" {FORMAT}; upgrade polars-regmetrics"
@@ -123,6 +133,8 @@ def _decoded(
     statistics = {name: pl.col(name).cast(pl.Int64) for name in COUNTS}
     for name in EVENTS:
         statistics[name] = pl.coalesce([name, "count"] if name in rows else "count").cast(pl.Int64)
+    unpredicted = pl.col(UNPREDICTED).fill_null(0) if UNPREDICTED in rows else pl.lit(0)
+    statistics[UNPREDICTED] = unpredicted.cast(pl.Int64)
     for metric_column, metric in header.metrics.items():
         for name, statistic in metric["statistics"].items():
             column, kind = pl.col(columns[name]), KINDS[statistic["kind"]]()
@@ -132,7 +144,7 @@ def _decoded(
             statistics[name] = kind.restored(column)
     labels += [name for name in added if name not in (*labels, *statistics)]
     restored = [_as_accumulated(rows[name], header.keys.get(name)) for name in labels]
-    return rows.select(**statistics).hstack(restored)
+    return rows.select(FILE, **statistics).hstack(restored)
 
 
 def _as_accumulated(key: pl.Series, kind: str | None) -> pl.Series:

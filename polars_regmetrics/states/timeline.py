@@ -1,42 +1,45 @@
 """A state along time, from which windows are cut."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
+from polars_regmetrics.engine import moments
 from polars_regmetrics.engine.durations import Duration
 from polars_regmetrics.engine.frames import MODEL
-from polars_regmetrics.engine.inputs import IntoKeys
 from polars_regmetrics.engine.kinds import Count
-from polars_regmetrics.engine.windows import over_windows
+from polars_regmetrics.engine.windows import SEGMENT, Periods
 from polars_regmetrics.sources.text import dates
 from polars_regmetrics.states.opening import OpenState
-from polars_regmetrics.states.reading import IntoStates
 
 MAX_WINDOWS = 1_000_000
-N_PERIODS = "n_periods"
+N_PERIODS, TIME = "n_periods", "time of the period"
+
+
+def dated_rows(state: OpenState, time: str | pl.Expr, statistics: moments.Named) -> pl.DataFrame:
+    """The state's keys, `MODEL`, `TIME` and these statistics. Rows without a time are left out."""
+    column = state.one(time, "time")
+    times = pl.col(state.select(column.source, "time")).alias(TIME)
+    rows = state.frame().select(*state.keys, MODEL, times, *statistics).drop_nulls(TIME).collect()
+    return rows.with_columns(_as_times(rows[TIME], column.name))
 
 
 class Timeline:
-    """Each segment's statistics at each of its times. Rows without a time are in no window."""
+    """The `dated_rows` of each segment and model, which together have one number, `SEGMENT`."""
 
-    def __init__(self, states: IntoStates, time: str | pl.Expr, by: IntoKeys) -> None:
-        self.state = state = OpenState(states, by, [time])
-        column = state.one(time, "time")
-        self.name, self._time = column.name, state.select(column.source, "time")
-        self.keys = [*state.keys, MODEL]
-        self.statistics = state.statistics | {N_PERIODS: Count()}
-        rows = state.frame().drop_nulls(self._time).collect()
-        rows = rows.with_columns(_as_times(rows[self._time], column.name))
-        self._periods = state.distinct(rows, [*self.keys, self._time]).with_columns(
-            (pl.col("count") > 0).cast(pl.Int64).alias(N_PERIODS)
-        )
-        self.times = self._periods[self._time].unique().sort()
+    def __init__(self, rows: pl.DataFrame, keys: Sequence[str], statistics: moments.Named) -> None:
+        self._periods = periods = Periods(rows, [*keys, MODEL], TIME, statistics)
+        has_rows = (pl.col("count") > 0).cast(pl.Int64)
+        periods.rows = periods.rows.with_columns(has_rows.alias(N_PERIODS))
+        self.statistics = {**statistics, N_PERIODS: Count()}
+        self.times, self.segments = periods.times, periods.segments
 
     def duration(self, value: object, option: str) -> Duration:
         return Duration.of(value, self.times.dtype, option)
 
-    def steps_back(self, step: Duration, last: pl.Series | None = None) -> pl.Series:
-        """The `last` time, by default the state's, and every step before it down to its first."""
-        last, count = self.times[-1:] if last is None else last, 64
+    def steps_back(self, step: Duration, last: pl.Series) -> pl.Series:
+        """The `last` time, and every step before it down to the state's first."""
+        count = 64
         while True:
             steps = pl.int_range(count * len(last), dtype=pl.Int64)
             found = pl.select(step.before(pl.lit(last).first(), steps)).to_series()
@@ -46,11 +49,16 @@ class Timeline:
                 raise ValueError(f"that makes over {MAX_WINDOWS:,} windows; take a longer step")
             count *= 4
 
-    def over(self, windows: pl.DataFrame, *, own_ends: bool = False) -> pl.DataFrame:
-        """The statistics of each segment in windows from after `start` up to `end`."""
-        return over_windows(
-            self._periods, self.keys, self._time, self.statistics, windows, own_ends=own_ends
-        )
+    def over(
+        self, windows: pl.DataFrame, names: Sequence[str] = (), *, own_ends: bool = False
+    ) -> pl.DataFrame:
+        """Each segment's statistics, or those `names`, from after `start` up to `end`."""
+        statistics = {name: self.statistics[name] for name in names or self.statistics}
+        return self._periods.over(windows, statistics, own_ends=own_ends)
+
+    def labelled(self, rows: pl.LazyFrame) -> pl.LazyFrame:
+        """With the keys and the `MODEL` of each row's segment."""
+        return rows.join(self.segments.lazy(), SEGMENT, maintain_order="left")
 
 
 def ending_at(ends: pl.Series, length: Duration) -> pl.DataFrame:
@@ -71,6 +79,6 @@ def _as_times(times: pl.Series, name: str) -> pl.Series:
         if not (found := dates.parse(text, form, dtype)).has_nulls():
             return found
     raise TypeError(
-        f"the time {name!r} holds {times[0]!r}; it must hold dates, times or whole numbers,"
-        " so pass an expression that converts it"
+        f"the time {name!r} holds {times[0]!r}; it must hold dates, times or whole numbers, so pass"
+        " an expression that converts it, or accumulate the rows with a date_format (--date-format)"
     )

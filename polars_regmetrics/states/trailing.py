@@ -6,8 +6,10 @@ from polars_regmetrics.engine.durations import IntoDuration
 from polars_regmetrics.engine.frames import MODEL
 from polars_regmetrics.engine.inputs import IntoKeys
 from polars_regmetrics.engine.labels import outputs
+from polars_regmetrics.states.opening import OpenState
+from polars_regmetrics.states.overlap import Overlap
 from polars_regmetrics.states.reading import COUNTS, IntoStates
-from polars_regmetrics.states.timeline import N_PERIODS, Timeline, ending_at
+from polars_regmetrics.states.timeline import N_PERIODS, Timeline, dated_rows, ending_at
 
 
 def trailing(
@@ -17,6 +19,7 @@ def trailing(
     *,
     every: IntoDuration | None = None,
     by: IntoKeys = None,
+    overlap: Overlap = "error",
 ) -> pl.DataFrame:
     """The table of `finalize` for each window (t − period, t], with t in the column `time`.
 
@@ -24,8 +27,8 @@ def trailing(
 
     Parameters
     ----------
-    state
-        Whatever `merge` takes.
+    state, overlap
+        As in `merge`.
     time
         Its key of dates, times or whole numbers.
     period
@@ -52,16 +55,16 @@ def trailing(
     │ 2013-12-31 ┆ 11373 ┆ 520       ┆ 28        ┆ 12.178124 ┆ 0.97067  │
     └────────────┴───────┴───────────┴───────────┴───────────┴──────────┘
     """
-    timeline = Timeline(state, time, by)
-    opened, length = timeline.state, timeline.duration(period, "period")
-    names, columns = opened.columns, opened.model.columns()
+    opened = OpenState(state, by, overlap, time=time)
+    name, names, columns = opened.one(time, "time").name, opened.columns, opened.model.columns()
     names.insert(len(COUNTS), N_PERIODS)
     columns.insert(len(COUNTS), pl.col(N_PERIODS))
-    opened.check_output([timeline.name, *names])
-    ends = (
-        timeline.times if every is None else timeline.steps_back(timeline.duration(every, "every"))
-    )
+    opened.check_output([name, *names])
+    timeline = Timeline(dated_rows(opened, time, opened.statistics), opened.keys, opened.statistics)
+    length, ends = timeline.duration(period, "period"), timeline.times
+    if every is not None:
+        ends = timeline.steps_back(timeline.duration(every, "every"), ends[-1:])
     windows = timeline.over(ending_at(ends, length), own_ends=every is None)
-    labels = opened.labels._replace(keys=opened.labels.keys | {"end": timeline.name})
-    scored = windows.lazy().select(*labels.keys, MODEL, **outputs(columns))
+    labels = opened.labels._replace(keys=opened.labels.keys | {"end": name})
+    scored = timeline.labelled(windows.lazy()).select(*labels.keys, MODEL, **outputs(columns))
     return labels.table([scored], names).collect()

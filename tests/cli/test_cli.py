@@ -445,7 +445,16 @@ def test_control_characters_are_spelt_out():
     "command",
     [
         *("evaluate", "compare", "leaderboard", "stepwise", "cutpoints", "metrics", "demo"),
-        *("accumulate", "finalize", "trailing", "drift", "report", "weak-segments", "calibration"),
+        *(
+            "accumulate",
+            "finalize",
+            "trailing",
+            "drift",
+            "explain-change",
+            "report",
+            "weak-segments",
+            "calibration",
+        ),
     ],
 )
 def test_help_has_an_example(command, capsys):

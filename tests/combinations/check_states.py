@@ -8,6 +8,7 @@ from tests.combinations.check_expressions import mean_squared_z
 from tests.combinations.check_scores import MODELS, WITH_PARTS, scores_with_parts
 from tests.combinations.registry import covers
 from tests.combinations.truth import assert_rows, counts, score, scores, segments
+from tests.support import close_to
 
 METRICS = ["mae", "r2", "max_error"]
 
@@ -83,6 +84,11 @@ def trailing(case):
     assert_rows(rm.trailing(with_steps(case)[1], "step", 3), expected)
 
 
+def recent_and_earlier(case, labels, name, last):
+    windows = ((last - 1, last), (0, max(last - 2, -1)))
+    return [score(name, steps_of(case, labels, *steps)) for steps in windows]
+
+
 @covers("drift", "plot.drift")
 def drift(case):
     frame, state = with_steps(case)
@@ -90,18 +96,34 @@ def drift(case):
         with pytest.raises(ValueError, match="no rows"):
             rm.drift(state, "step", recent=2)
         return
-    last = frame["step"].max()
+    table = rm.drift(state, "step", recent=2, metrics=["mae", "r2"])
+    last, total = table["window_end"][0], [{}] if case.by else []
     expected = [
-        labels
-        | {"metric": name, "value": score(name, steps_of(case, labels, last - 1, last))}
-        | {"reference_value": score(name, steps_of(case, labels, 0, max(last - 2, -1)))}
-        for labels, _ in segments(case)
+        labels | {"metric": name, "value": new, "reference_value": old}
+        for labels in [*(labels for labels, _ in segments(case)), *total]
         for name in ("mae", "r2")
+        for new, old in [recent_and_earlier(case, labels, name, last)]
     ]
-    assert_rows(table := rm.drift(state, "step", recent=2), expected)
-    assert "Trailing mae" in rm.plot.drift(rm.trailing(state, "step", 2), table, "mae").to_json(
-        validate=False
-    )
+    assert_rows(table, expected)
+    chart = rm.plot.drift(rm.trailing(state, "step", 2), table, "mae")
+    assert "Trailing mae" in chart.to_json(validate=False)
+
+
+@covers("explain_change", "plot.explain_change")
+def explain_change(case):
+    frame, state = with_steps(case)
+    last = 0 if frame.is_empty() else rm.drift(state, "step", recent=2)["window_end"][0]
+    new, old = recent_and_earlier(case, {}, "mae", last)
+    if new is None or old is None:
+        with pytest.raises(ValueError, match=r"no rows|undefined"):
+            rm.explain_change(state, "step", recent=2)
+        return
+    table = rm.explain_change(state, "step", recent=2)
+    assert table["contribution"].sum() == pytest.approx(new - old)
+    for row in table.to_dicts():
+        right = recent_and_earlier(case, {key: row[key] for key in case.by}, "mae", last)
+        assert [row["value_after"], row["value_before"]] == close_to(right)
+    assert "contribution" in rm.plot.explain_change(table).to_json(validate=False)
 
 
 @covers("finalize")

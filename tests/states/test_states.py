@@ -1,6 +1,7 @@
 """Partial results: merging, saving, and refusing what does not fit."""
 
 import datetime
+import json
 import math
 
 import duckdb
@@ -96,14 +97,9 @@ def test_different_states_are_refused(options, difference):
 
 def test_other_refusals():
     good = state(clean())
-    header = good.columns[-1]
+    newer = pl.last().cast(pl.String).str.replace('"format":3', '"format":4')
     for call, message in (
-        (
-            lambda: rm.merge(
-                [good, good.rename({header: header.replace('"format": 2', '"format": 3')})]
-            ),
-            "format 3",
-        ),
+        (lambda: rm.merge([good, good.with_columns(newer)]), "format 4"),
         (lambda: rm.merge([clean()]), "not a state"),
         (lambda: rm.merge([]), "no states"),
         (lambda: rm.finalize(good, by="day"), "no key 'day'"),
@@ -177,14 +173,12 @@ def test_keys_may_come_from_hive_folders(tmp_path):
     assert_same(rm.finalize(tmp_path), rm.finalize(saved))
 
 
-def test_a_rerun_under_another_name_is_refused(tmp_path):
-    def save(name, rows):
-        state = rm.accumulate(rows.with_columns(date=pl.date(2026, 1, 5)), "y", "pred", by="date")
-        state.write_parquet(tmp_path / f"{name}.parquet")
+def test_a_state_prints_readably():
+    saved = state(clean())
+    assert max(map(len, saved.columns)) < 30
+    assert json.loads(saved.item(0, -1))["format"] == 3
 
-    save("monday", clean())
-    save("monday again", clean().reverse())
-    with pytest.raises(ValueError, match=r"again.parquet and .*monday.parquet hold the same"):
-        rm.finalize(tmp_path)
-    save("monday again", clean()[1:])
-    assert rm.finalize(tmp_path)["count"].item() == 2 * len(clean()) - 1
+
+def test_a_state_without_rows_adds_nothing_even_if_it_has_lost_its_header():
+    empty = state(clean().clear()).with_columns(pl.last().cast(pl.String))
+    assert_same(rm.finalize([empty, state(clean())]), rm.finalize(state(clean())))

@@ -17,7 +17,7 @@ from tests.support import assert_same, close_to, configured, each_weighting
 STORED = Path(__file__).parent / "stored"
 ROWS = pl.read_parquet(STORED / "rows.parquet")
 SIZES = {"pred": 1, "other": 2}
-each_format = pytest.mark.parametrize("version", [1, 2])
+each_format = pytest.mark.parametrize("version", [1, 2, 3])
 
 
 def blend(s, *, share=0.5):

@@ -1,9 +1,9 @@
-"""Trailing windows, intervals and alerts from states."""
+"""The test of a window against its reference."""
 
 import json
 import math
 import re
-from datetime import date, datetime, timedelta
+from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
@@ -12,144 +12,21 @@ from scipy import stats
 
 import polars_regmetrics as rm
 from polars_regmetrics.cli import main
+from tests.monitoring.nights import START, daily, state_of
 from tests.support import (
     assert_same,
-    clean,
     close_to,
-    configured,
-    dirty_for,
-    each_case,
-    each_weighting,
-)
-
-MODELS = ["pred", "other"]
-START = date(2026, 1, 5)
-
-
-def merges(metric):
-    return rm.catalogue().filter(name=metric.name)["merges"].item() and metric.recipe.merges
-
-
-@each_case
-@each_weighting
-def test_each_window_equals_evaluate_on_dirty_rows(name, options, weight):
-    if not merges(metric := configured(name, options)):
-        pytest.skip("it sorts")
-    frame, arguments = (
-        dirty_for(name).filter(pl.col("g") < 50),
-        {"metrics": metric, "weight": weight},
-    )
-    table = rm.trailing(rm.accumulate(frame, "y", "pred", by="g", **arguments), "g", 3)
-    copies = pl.concat(frame.with_columns(pl.col("g") + lag) for lag in range(3))
-    right = rm.evaluate(copies.filter(pl.col("g") < 50), "y", "pred", by="g", **arguments)
-    assert_same(table.drop("n_periods"), right)
-
-
-HOURS = pl.datetime_range(
-    datetime(2026, 3, 26), datetime(2026, 4, 2), "9h", time_zone="CET", eager=True
 )
 
 
-@pytest.mark.parametrize(
-    ("times", "period", "every"),
-    [
-        (pl.Series([START + timedelta(day**2 // 5) for day in range(20)]), "13d", None),
-        (pl.Series([START + timedelta(day * 9) for day in range(20)]), "2mo", "1mo"),
-        (HOURS, "2d", None),
-        (HOURS, "1d3h", "1d"),
-    ],
-)
-def test_calendars_gaps_and_steps(times, period, every):
-    frame = clean().with_columns(time=pl.lit(times).gather(pl.col("day") % len(times)))
-    frame = frame.with_columns(y=pl.when(pl.col("day") == 1).then(1e30).otherwise("y"))
-    options = {"metrics": ["r2", "mae", "max_error", "pearson_r"], "weight": "w"}
-    state = rm.accumulate(frame, "y", MODELS, by=["time", "g", "h"], **options)
-    table = rm.trailing(state, "time", period, every=every, by="g")
-    if every is None:
-        assert (
-            table["g", "time"]
-            .unique(maintain_order=True)
-            .equals(frame["g", "time"].unique().sort(pl.all()))
-        )
-    else:
-        assert table["time"].max() == times.max()
-    for (end,), found in table.group_by("time"):
-        end = pl.lit(end, times.dtype)
-        rows = frame.filter(pl.col("time").is_between(end.dt.offset_by(f"-{period}"), end, "right"))
-        rows = rows.join(found["g"].unique().to_frame(), "g")
-        right = rm.evaluate(rows, "y", MODELS, by="g", time="time", ci=0.9, **options)
-        assert_same(found.drop("time"), right.select(found.drop("time").columns), rel=1e-9)
-
-
-@pytest.mark.parametrize(
-    ("time", "period", "message"),
-    [
-        ("day", "7d", "like '7i'"),
-        ("day", 0, "must be a duration"),
-        ("g", 7, "whole numbers"),
-        ("dya", 7, "did you mean 'day'"),
-    ],
-)
-def test_bad_windows(time, period, message):
-    with pytest.raises((TypeError, ValueError), match=message):
-        rm.trailing(rm.accumulate(clean(), "y", "pred", by=["g", "day"]), time, period)
-
-
-@pytest.mark.parametrize(
-    "units", [{"time": "day"}, {"cluster": "shop"}, {"cluster": "shop", "time": "day"}]
-)
-@each_weighting
-def test_intervals_equal_those_of_evaluate(units, weight):
-    frame = clean(900).with_columns(
-        shop=pl.int_range(900) % 11,
-        other=pl.when(pl.col("day") != 3).then("other"),
-        y=pl.col("y") * ((pl.col("g") != "a") | (pl.int_range(900) < 15)),
-    )
-    metrics = ["r2", "wape", "bias", "max_error", rm.skill.with_options(baseline="other")]
-    options = {"metrics": metrics, "weight": weight}
-    states = [
-        rm.accumulate(part, "y", ["pred", "chance"], by=["g", "shop", "day"], **options)
-        for part in frame.iter_slices(400)
-    ]
-    right = rm.evaluate(
-        frame, "y", ["pred", "chance"], by="g", ci=0.9, totals=True, **units, **options
-    )
-    assert right["wape_lower"].null_count() == 2  # the segment with few events
-    assert_same(rm.finalize(states, by="g", ci=0.9, totals=True, **units), right, rel=1e-7)
-
-
-def test_keys_may_be_expressions_and_added_columns():
-    flights, month = rm.datasets.flights(), pl.col("date").dt.month().alias("month")
-    state = rm.accumulate(flights, "air_time", "boosted", by=["origin", "date"])
-    state, flights = (f.with_columns(is_jfk=pl.col("origin") == "JFK") for f in (state, flights))
-    right = rm.evaluate(flights, "air_time", "boosted", by=["is_jfk", month])
-    assert_same(rm.finalize(state, by=["is_jfk", month]), right)
-    with pytest.raises(ValueError, match="cluster or time"):
-        rm.finalize(state, ci=0.95)
-
-
-def daily(segments, days, change=1.0, seed=0):
-    """Errors with a weekly pattern and shocks that last. Segment 0 changes in the last week."""
-    rng = np.random.default_rng(seed)
-    shocks = rng.normal(0, 0.1, (segments, days))
-    for day in range(1, days):
-        shocks[:, day] = 0.5 * shocks[:, day - 1] + math.sqrt(0.75) * shocks[:, day]
-    scale = np.exp(shocks) * np.where(np.arange(days) % 7 == 5, 2, 1)
-    scale[0, -7:] *= change
-    g, day = (np.repeat(index.ravel(), 20) for index in np.indices(scale.shape))
-    y = rng.normal(50, 10, len(g))
-    frame = pl.DataFrame({"g": g, "day": day, "y": y, "pred": y + rng.normal(0, scale[g, day])})
-    return frame.with_columns(date=pl.lit(START) + pl.duration(days="day"))
-
-
-def state_of(frame, metrics="mae"):
-    return rm.accumulate(frame, "y", "pred", by=["g", "date"], metrics=metrics)
+def of_segments(*args, **options):
+    return rm.drift(*args, **options).filter(level=1)
 
 
 @pytest.mark.parametrize(("change", "verdict"), [(2.5, "worse"), (0.1, "better"), (1, "unclear")])
 def test_a_change_in_one_segment(change, verdict):
     frame = daily(20, 94, change)
-    table = rm.drift(state_of(frame, ["mae", "r2"]), "date", recent="7d")
+    table = of_segments(state_of(frame, ["mae", "r2"]), "date", recent="7d", metrics=["mae", "r2"])
     assert table["verdict"][0] == verdict
     assert set(table["verdict"][2:]) == {"unclear"}
     for column, rows in (("value", pl.col("day") >= 87), ("reference_value", pl.col("day") < 87)):
@@ -161,7 +38,9 @@ def test_a_change_in_one_segment(change, verdict):
         assert (row["usual_lower"] < row["value"] < row["usual_upper"]) == (
             row["verdict"] == "unclear"
         )
-    assert set(rm.drift(state_of(frame), "date", recent="7d", margin=2)["verdict"]) == {"unclear"}
+    assert set(of_segments(state_of(frame), "date", recent="7d", margin=2)["verdict"]) == {
+        "unclear"
+    }
 
 
 def test_the_p_value_is_that_of_a_prediction_interval():
@@ -172,14 +51,14 @@ def test_the_p_value_is_that_of_a_prediction_interval():
         for f in (lambda loss: np.log(loss + weeks[:-1].mean() / 4), np.abs)
         for centre in (f(weeks[:-1]).mean(), f(weeks[:-1].mean()))
     )
-    assert rm.drift(state_of(frame), "date", recent="1w")["p_value"].item() == close_to(
+    assert of_segments(state_of(frame), "date", recent="1w")["p_value"].item() == close_to(
         2 * stats.t.sf(t, 11)
     )
 
 
 def test_a_busy_weekday_raises_no_alarm():
     alarms = [
-        rm.drift(state_of(daily(1, 90, seed=seed)), "date", recent="1d")["verdict"].item()
+        of_segments(state_of(daily(1, 90, seed=seed)), "date", recent="1d")["verdict"].item()
         for seed in range(12)
     ]
     assert alarms.count("worse") <= 1
@@ -189,7 +68,7 @@ def test_bias_is_worse_farther_from_zero():
     for before, after, verdict in ((0, -3, "worse"), (3, 0, "better"), (3, -3, "unclear")):
         shift = pl.when(pl.col("day") >= 84).then(after).otherwise(before)
         frame = daily(1, 91).with_columns(pl.col("pred") + shift)
-        row = rm.drift(state_of(frame, "bias"), "date", recent="7d").row(0, named=True)
+        row = of_segments(state_of(frame, "bias"), "date", recent="7d").row(0, named=True)
         assert row["verdict"] == verdict
         assert row["difference"] == close_to(abs(row["value"]) - abs(row["reference_value"]))
 
@@ -197,7 +76,7 @@ def test_bias_is_worse_farther_from_zero():
 def test_the_reference_may_be_a_duration_or_fixed():
     frame = daily(1, 91)
     for reference, days in (("35d", (49, 83)), ((START + timedelta(3), "2026-02-15"), (3, 41))):
-        table = rm.drift(state_of(frame), "date", recent="7d", reference=reference)
+        table = of_segments(state_of(frame), "date", recent="7d", reference=reference)
         right = frame.filter(pl.col("day").is_between(*days)).select(rm.mae("y", "pred")).item()
         assert table["reference_value", "verdict"].row(0) == (close_to(right), "unclear")
 
@@ -213,7 +92,9 @@ def test_every_row_without_a_test_says_why():
         .when((g != 4) | (day < 84))
         .then("pred")
     )
-    table = rm.drift(state_of(frame.with_columns(pred=pred), ["mae", "sse"]), "date", recent="7d")
+    table = of_segments(
+        state_of(frame.with_columns(pred=pred), ["mae", "sse"]), "date", recent="7d"
+    )
     notes = [
         "is new",
         "stopped reporting",
@@ -232,14 +113,16 @@ def test_an_old_wild_row_does_not_hide_a_change():
     frame = daily(1, 91, 3).with_columns(
         pl.when(pl.int_range(pl.len()) == 200).then(-9999).otherwise("y").alias("y")
     )
-    table = rm.drift(state_of(frame, ["mae", "rmse"]), "date", recent="7d")
+    table = of_segments(state_of(frame, ["mae", "rmse"]), "date", recent="7d")
     assert table["verdict"].to_list() == ["worse", "worse"]
     assert "with a fault were left out" in table["note"][0]
 
 
 def test_a_date_that_ends_the_reference_is_a_whole_day():
     frame = daily(1, 91).with_columns(pl.col("date").cast(pl.Datetime).dt.offset_by("9h"))
-    table = rm.drift(state_of(frame), "date", recent="7d", reference=(START, START + timedelta(41)))
+    table = of_segments(
+        state_of(frame), "date", recent="7d", reference=(START, START + timedelta(41))
+    )
     right = frame.filter(pl.col("day") <= 41).select(rm.mae("y", "pred")).item()
     assert table["reference_value"].item() == close_to(right)
 
@@ -255,7 +138,7 @@ def test_a_reference_that_never_varies():
     is_off = (pl.col("g") == 0) & (pl.col("day") >= 84)
     one_miss = pl.int_range(pl.len()) == pl.len() - 1
     frame = frame.with_columns(pl.col("pred") + 4 * is_off + 1e-9 * one_miss)
-    table = rm.drift(
+    table = of_segments(
         state_of(frame, ["mae", rm.within.with_options(tolerance=1 + 1e-10)]), "date", recent="7d"
     )
     assert table["verdict"].to_list() == ["worse", "worse", "unclear", "unclear"]
@@ -283,7 +166,7 @@ def test_a_nightly_job(tmp_path, monkeypatch, capsys):
         assert_same(pl.read_parquet("out.parquet"), right, rel=1e-8)
     assert main("drift states --time date --recent 7d --fail-if-worse --format json".split()) == 1  # noqa: SIM905
     out, err = capsys.readouterr()
-    assert [row["verdict"] for row in json.loads(out)] == ["worse", "unclear"]
+    assert [row["verdict"] for row in json.loads(out)] == ["worse", "unclear", "worse"]
     assert "pred in g=0: mae is worse" in err
 
 
@@ -298,7 +181,7 @@ def with_fault(frame, first, last=999, metric="mae"):
 @pytest.mark.parametrize("lasted", [7, 10, 14, 25, 60, 150])
 def test_a_lasting_fault_does_not_become_the_usual(lasted, metric):
     frame = with_fault(daily(5, 84 + lasted), 84, metric=metric)
-    table = rm.drift(state_of(frame, metric), "date", recent="7d")
+    table = of_segments(state_of(frame, metric), "date", recent="7d")
     assert table["verdict"][0] == "worse"
     assert table["note"][1:].is_null().all()
     if lasted >= 14:
@@ -312,35 +195,13 @@ def test_a_lasting_fault_does_not_become_the_usual(lasted, metric):
 
 
 def test_a_fault_that_is_over_or_before_the_reference_raises_no_alarm():
-    mended = rm.drift(state_of(with_fault(daily(1, 140), 84, 125)), "date", recent="7d")
+    mended = of_segments(state_of(with_fault(daily(1, 140), 84, 125)), "date", recent="7d")
     lasting = state_of(with_fault(daily(1, 160), 84))
-    accepted = rm.drift(lasting, "date", recent="7d", reference="8w")
-    fixed = rm.drift(lasting, "date", recent="7d", reference=(START, START + timedelta(150)))
+    accepted = of_segments(lasting, "date", recent="7d", reference="8w")
+    fixed = of_segments(lasting, "date", recent="7d", reference=(START, START + timedelta(150)))
     assert mended["verdict"].item() == "unclear"
     for table in (accepted, fixed):
         assert table["verdict", "note"].row(0) == ("unclear", None)
-
-
-@each_weighting
-def test_every_table_counts_the_rows_of_a_metric_with_its_own_column(weight):
-    frame = daily(2, 20).with_columns(w=2.0, mae_scale=pl.when(pl.col("day") % 4 > 0).then(1.0))
-    skill = rm.skill.with_options(baseline="mae_scale")
-    options = {"metrics": ["mae", "mase", skill], "weight": weight}
-    state = rm.accumulate(frame, "y", "pred", by=["g", "date"], **options)
-    inference = {"ci": 0.9, "time": "date"}
-    for table in (
-        rm.evaluate(frame, "y", "pred", **options),
-        rm.evaluate(frame, "y", "pred", **options, **inference),
-        rm.evaluate(frame, "y", "pred", average_over="g", **options),
-        rm.finalize(state, by=[]),
-        rm.finalize(state, by=[], **inference),
-        rm.trailing(state, "date", "20d", by=[]).tail(1),
-    ):
-        assert table.columns[-2:] == ["mase_count", "skill_count"]
-        assert table["count", "mase_count", "skill_count"].row(0) == (
-            frame.height,
-            *[frame["mae_scale"].count()] * 2,
-        )
 
 
 def of_weekly_losses(losses, others=()):
@@ -350,7 +211,7 @@ def of_weekly_losses(losses, others=()):
     ]
     frame = pl.DataFrame(weeks, ["g", "week", "pred"], orient="row").with_columns(y=5.0)
     state = rm.accumulate(frame, "y", pl.col("pred") + 5, by=["g", "week"], metrics="mae")
-    return rm.drift(state, "week", recent=1).row(0, named=True)
+    return of_segments(state, "week", recent=1).row(0, named=True)
 
 
 STEADY = [10.0, 11.0, 9.0, 10.5, 9.5, 10.0] * 2
@@ -376,8 +237,8 @@ def test_a_segment_that_has_stopped_keeps_its_whole_reference():
 def test_a_mended_fault_does_not_hide_its_return(lasted, metric):
     frame = with_fault(daily(1, 130 + lasted), 70, 104, metric)
     state = state_of(with_fault(frame, 130, metric=metric), metric)
-    assert rm.drift(state, "date", recent="7d")["verdict"].item() == "worse"
-    calm = rm.drift(state_of(frame, metric), "date", recent="7d", ci=0.99).row(0, named=True)
+    assert of_segments(state, "date", recent="7d")["verdict"].item() == "worse"
+    calm = of_segments(state_of(frame, metric), "date", recent="7d", ci=0.99).row(0, named=True)
     assert (calm["verdict"], "with a fault were left out" in calm["note"]) == ("unclear", True)
 
 
