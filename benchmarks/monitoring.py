@@ -2,6 +2,7 @@
 
 import datetime
 import tempfile
+import time
 
 import numpy as np
 import polarbearings as pb
@@ -28,7 +29,7 @@ def alarms(runs: int) -> None:
     """200 segments, 12 weeks of reference, a weekly pattern and shocks that last."""
     rng, (segments, days, rows) = np.random.default_rng(0), (200, 91, 30)
     g, day = (np.repeat(index.ravel(), rows) for index in np.indices((segments, days)))
-    counts = dict.fromkeys(["any verdict", "any worse", "found"], 0)
+    counts = dict.fromkeys(["any verdict", "any alert", "found"], 0)
     for _ in range(runs):
         shocks = rng.normal(0, 0.1, (segments, days))
         for t in range(1, days):
@@ -41,15 +42,32 @@ def alarms(runs: int) -> None:
             state = rm.accumulate(
                 frame, "y", "pred", by=["g", "day"], metrics=["mae", "bias", "r2"]
             )
-            verdicts = rm.drift(state, "day", recent=7)["verdict"]
+            table = rm.drift(state, "day", recent=7, metrics=["mae", "bias", "r2"])
             if factor == 1:
-                counts["any verdict"] += (verdicts != "unclear").any()
-                counts["any worse"] += (verdicts == "worse").any()
+                counts["any verdict"] += (table["verdict"] != "unclear").any()
+                counts["any alert"] += table["alert"].count() > 0
             else:
-                counts["found"] += verdicts[0] == "worse"
+                counts["found"] += table["alert"][0] is not None
     alone("stable runs with any verdict", 100 * counts["any verdict"] / runs, "%")
-    alone("stable runs with any `worse`", 100 * counts["any worse"] / runs, "%")
+    alone("stable runs with any alert", 100 * counts["any alert"] / runs, "%")
     alone("runs that find the segment whose errors doubled", 100 * counts["found"] / runs, "%")
+
+
+def a_year_of_files(folder: str) -> None:
+    """10,000 segments and the default metrics, in a file for each day."""
+    rows = predictions(50_000, 1).with_columns(g=pl.format("store {}", pl.row_index() % 10_000))
+    for day in range(365):
+        own = rows.with_columns(
+            pl.col("g").shuffle(day), date=datetime.date(2026, 1, 1) + datetime.timedelta(day)
+        )
+        rm.accumulate(own, "y", "pred", by=["g", "date"]).write_parquet(f"{folder}/{day}.parquet")
+    for function in ("drift", "explain_change"):
+        started = time.perf_counter()
+        megabytes = peak_megabytes(
+            f"import polars_regmetrics as rm; rm.{function}({folder!r}, 'date', recent='7d')"
+        )
+        alone(f"`{function}` on 365 files of 10,000 segments", time.perf_counter() - started, "s")
+        alone("the same", megabytes, "MB")
 
 
 def run() -> None:
@@ -94,4 +112,6 @@ def run() -> None:
         code = "import polars_regmetrics as rm; rm.trailing(rm.accumulate"
         code += f"({path!r}, 'y', 'pred', by=['g', 'date'], metrics={list(THEIRS)}), 'date', '28d')"
         alone("both, from Parquet", peak_megabytes(code), "MB")
+    with tempfile.TemporaryDirectory() as folder:
+        a_year_of_files(folder)
     alarms(300)

@@ -12,7 +12,7 @@ from polars_regmetrics.engine.inputs import IntoKeys
 from polars_regmetrics.engine.labels import LEVEL
 from polars_regmetrics.engine.windows import SEGMENT
 from polars_regmetrics.monitoring import volume
-from polars_regmetrics.monitoring.judging import Judge
+from polars_regmetrics.monitoring.judging import judge
 from polars_regmetrics.monitoring.metrics import chosen
 from polars_regmetrics.monitoring.recent import IntoTime, Recent
 from polars_regmetrics.monitoring.reference import IntoReference, windows_of
@@ -95,12 +95,11 @@ def drift(
     windows = windows_of(now, reference)
 
     def judged(timeline: Timeline) -> pl.DataFrame:
-        judge = Judge(timeline, windows, is_fixed=isinstance(reference, tuple | list))
+        is_fixed = isinstance(reference, tuple | list)
+        found = judge(timeline, windows, watched, alpha, margin, seeks_faults=not is_fixed)
         return pl.concat(
-            judge.verdicts(own, alpha, margin).select(
-                SEGMENT, *_FIGURES, metric=pl.lit(own.name), place=place
-            )
-            for place, own in enumerate(watched)
+            table.select(SEGMENT, *_FIGURES, metric=pl.lit(watched[place].name), place=place)
+            for place, table in enumerate(found)
         )
 
     tables = {timeline: judged(timeline) for timeline in {now.segments, now.total}}

@@ -26,15 +26,8 @@ def marked(windows: pl.DataFrame, metric: Metric[...], alpha: float) -> pl.DataF
     The first fault is two windows in a row above the usual range of those before. The top of that
     range then tells all later ones.
     """
-    if change.takes_log(metric):
-        centre, bound = (scaled.exp() - pl.col("offset") for scaled in (_CENTRE, _bound(alpha)))
-        ceiling = pl.max_horizontal(bound, _LEAST_FACTOR * centre)
-    else:
-        ceiling = _bound(min(alpha, _STRICT_ALPHA))
     first = (
-        _splits(unmarked(windows), metric)
-        .with_columns(ceiling=ceiling)
-        .filter(pl.col("least of two") > pl.col("ceiling"))
+        _first_faults(_splits(unmarked(windows), metric), metric, alpha)
         .group_by(SEGMENT)
         .agg(pl.col("ceiling").min_by("start"), since=pl.col("start").min())
     )
@@ -55,12 +48,32 @@ def onsets(windows: pl.DataFrame, metric: Metric[...], alpha: float) -> pl.DataF
     After that time two or more windows are all high, and on average above the usual range of the
     windows before it. Of several such times, it is the least-squares change point.
     """
+    explained = (pl.col("mean since") - _CENTRE) ** 2 / (1 / _N + 1 / pl.col("n since"))
+    found = _lasting_faults(_splits(windows, metric), alpha)
+    return found.group_by(SEGMENT).agg(onset=pl.col("start").max_by(explained)).collect()
+
+
+def suspects(windows: pl.DataFrame, metric: Metric[...], alpha: float) -> pl.Series:
+    """The few segments in which `marked` or `onsets` can find anything."""
+    splits = _splits(unmarked(windows), metric).collect().lazy()
+    found = (_first_faults(splits, metric, alpha), _lasting_faults(splits, alpha))
+    return pl.concat(rows.select(SEGMENT) for rows in found).collect().to_series()
+
+
+def _first_faults(splits: pl.LazyFrame, metric: Metric[...], alpha: float) -> pl.LazyFrame:
+    if change.takes_log(metric):
+        centre, bound = (scaled.exp() - pl.col("offset") for scaled in (_CENTRE, _bound(alpha)))
+        ceiling = pl.max_horizontal(bound, _LEAST_FACTOR * centre)
+    else:
+        ceiling = _bound(min(alpha, _STRICT_ALPHA))
+    return splits.with_columns(ceiling=ceiling).filter(pl.col("least of two") > pl.col("ceiling"))
+
+
+def _lasting_faults(splits: pl.LazyFrame, alpha: float) -> pl.LazyFrame:
     mean, least = pl.col("mean since"), pl.col("least since")
-    found = _splits(windows, metric).filter(
+    return splits.filter(
         "is reporting", mean.is_finite(), mean > _bound(alpha), least > _bound(_LOOSE_ALPHA)
     )
-    explained = (mean - _CENTRE) ** 2 / (1 / _N + 1 / pl.col("n since"))
-    return found.group_by(SEGMENT).agg(onset=pl.col("start").max_by(explained)).collect()
 
 
 def _bound(alpha: float) -> pl.Expr:

@@ -1,6 +1,7 @@
-"""One metric's verdict in each segment of a timeline. It depends on no other metric."""
+"""Each metric's verdict in each segment of a timeline. None depends on another metric."""
 
 import math
+from collections.abc import Sequence
 
 import polars as pl
 
@@ -18,37 +19,51 @@ from polars_regmetrics.states.timeline import Timeline
 _VALUE, _REFERENCE, _COUNT, _FAMILY = map(pl.col, ("value", "reference_value", "count", "family"))
 
 
-class Judge:
-    """A reference that `is_fixed` stays as it was given. Any other loses its faults."""
+def judge(
+    timeline: Timeline,
+    windows: pl.DataFrame,
+    metrics: Sequence[Watched],
+    alpha: float,
+    margin: float,
+    *,
+    seeks_faults: bool,
+) -> list[pl.DataFrame]:
+    """For each metric, a row per segment. A fixed reference is not searched for faults."""
+    figures: list[list[pl.DataFrame]] = [[] for _ in metrics]
+    alpha_of_faults = alpha / timeline.segments.height if seeks_faults else None
+    # The one long window would slow down all the others.
+    short, long = windows.remove(_FAMILY == REFERENCE), windows.filter(_FAMILY == REFERENCE)
+    for part in timeline.in_parts():
+        whole = without_partial(every := pl.concat([part.over(short), part.over(long)]))
+        for watched, found in zip(metrics, figures, strict=True):
+            usual, onsets = _usual_windows(every, whole, part, watched, alpha_of_faults)
+            segments = _segments(usual.lazy(), watched.metric, grows=watched.grows_with_rows)
+            found.append(join_on(segments, onsets.lazy(), [SEGMENT]).collect())
+    stages = (
+        *change.p_values(margin),
+        *verdicts.adjusted(pl.lit(True), alpha, pl.col("is better")),
+        change.usual_losses(),
+        _ranges(),
+    )
+    tables = [pl.concat(found).lazy() for found in figures]
+    for stage in stages:
+        tables = [table.with_columns(**stage) for table in tables]
+    return [table.collect() for table in tables]
 
-    def __init__(self, timeline: Timeline, windows: pl.DataFrame, *, is_fixed: bool) -> None:
-        self._timeline, self._is_fixed = timeline, is_fixed
-        self._every = timeline.over(windows)
-        self._whole = without_partial(self._every)
 
-    def verdicts(self, watched: Watched, alpha: float, margin: float) -> pl.DataFrame:
-        scored, onsets = self._usual_windows(watched, alpha)
-        segments = _segments(scored.lazy(), watched.metric, grows=watched.grows_with_rows)
-        table = join_on(segments, onsets.lazy(), [SEGMENT]).collect().lazy()
-        for stage in (
-            *change.p_values(margin),
-            *verdicts.adjusted(pl.lit(True), alpha, pl.col("is better")),
-        ):
-            table = table.with_columns(**stage)
-        return table.with_columns(**change.usual_losses()).with_columns(**_ranges()).collect()
-
-    def _usual_windows(self, watched: Watched, alpha: float) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """The windows as `faults.marked` gives them, and the `faults.onsets`."""
-        metric, scored = watched.metric, self._whole.with_columns(value=watched.value)
-        if self._is_fixed:
-            return faults.unmarked(scored), scored.clear().select(SEGMENT, onset="start")
-        alpha /= scored[SEGMENT].n_unique()
-        scored = faults.marked(scored, metric, alpha)
-        onsets = faults.onsets(scored, metric, alpha)
-        if onsets.height or scored["is faulty"].any():
-            usual = without_partial(without_faults(self._every, scored, onsets, self._timeline))
-            scored = faults.marked(usual.with_columns(value=watched.value), metric, alpha)
-        return scored, onsets
+def _usual_windows(
+    every: pl.DataFrame, whole: pl.DataFrame, part: Timeline, watched: Watched, alpha: float | None
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The `whole` windows as `faults.marked` gives them, and the `faults.onsets`."""
+    metric, scored = watched.metric, whole.with_columns(value=watched.value)
+    if alpha is None or not (suspects := faults.suspects(scored, metric, alpha).to_list()):
+        return faults.unmarked(scored), scored.clear().select(SEGMENT, onset="start")
+    is_suspect = pl.col(SEGMENT).is_in(suspects)
+    marked = faults.marked(scored.filter(is_suspect), metric, alpha)
+    onsets = faults.onsets(marked, metric, alpha)
+    usual = without_partial(without_faults(every.filter(is_suspect), marked, onsets, part))
+    usual = faults.marked(usual.with_columns(value=watched.value), metric, alpha)
+    return pl.concat([faults.unmarked(scored.remove(is_suspect)), usual]), onsets
 
 
 def _segments(windows: pl.LazyFrame, metric: Metric[...], *, grows: bool) -> pl.LazyFrame:

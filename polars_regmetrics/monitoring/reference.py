@@ -12,6 +12,7 @@ from polars_regmetrics.states.timeline import N_PERIODS, Timeline, ending_at
 
 REFERENCE = "reference"
 """The family of the one window that is the whole reference."""
+_FAMILIES = pl.Enum([RECENT, REFERENCE, CONSECUTIVE, SLIDING, SAME_WEEKDAYS])
 # More sliding windows than this for each consecutive one would add little.
 _SLIDES = 3
 _FAMILY, _END = pl.col("family"), pl.col("end")
@@ -37,11 +38,13 @@ def windows_of(recent: Recent, reference: IntoReference) -> pl.DataFrame:
         weeks = timeline.steps_back(length.in_whole_weeks(), recent.scored["end"])
         families[SAME_WEEKDAYS] = ending_at(weeks, length)
     earlier = (
-        pl.concat(frame.with_columns(family=pl.lit(name)) for name, frame in families.items())
+        pl.concat(
+            frame.with_columns(family=pl.lit(name, _FAMILIES)) for name, frame in families.items()
+        )
         .filter(_END.is_between(pl.lit(start).first(), pl.lit(end).first(), closed="right"))
         .with_columns(pl.col("start").clip(pl.lit(start).first()))
     )
-    return pl.concat([recent.scored.with_columns(family=pl.lit(RECENT)), earlier])
+    return pl.concat([recent.scored.with_columns(family=pl.lit(RECENT, _FAMILIES)), earlier])
 
 
 def without_partial(windows: pl.DataFrame) -> pl.DataFrame:
@@ -64,7 +67,8 @@ def without_faults(
     rows = rows.with_columns(is_changed=is_changed)
     rows = rows.filter(onset.is_null() | (onset >= _END) | (_FAMILY == RECENT))
     usual = rows.filter("is_changed", _FAMILY == CONSECUTIVE, pl.col("is faulty").is_null())
-    merged = moments.merged(usual, keys, timeline.statistics).with_columns(family=pl.lit(REFERENCE))
+    merged = moments.merged(usual, keys, timeline.statistics)
+    merged = merged.with_columns(family=pl.lit(REFERENCE, _FAMILIES))
     others = rows.remove("is_changed", _FAMILY == REFERENCE).select(windows.columns)
     return pl.concat([others, merged], how="diagonal_relaxed").collect()
 

@@ -6,6 +6,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import polars as pl
@@ -28,6 +29,7 @@ EVENTS = ("count:not 0", "count:not 1")
 UNPREDICTED = "count:no prediction"
 """Those of the missing rows that lack a prediction. Where a state lacks it, none."""
 ALL_COUNTS = (*COUNTS, *EVENTS, UNPREDICTED)
+_FILES_AT_ONCE = 4
 _TIMES = (pl.Date, pl.Datetime)
 
 
@@ -79,8 +81,10 @@ def _frames(states: IntoStates) -> tuple[list[pl.DataFrame], dict[str, pl.DataFr
                 files[identity] = one
         else:
             frames.append(rows_of(state).collect())
-    each = counted([*files.values()], "Reading state")
-    return frames, {_path(one): one.scan().collect() for one in each}
+    with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
+        read = pool.map(lambda one: one.scan().collect(), files.values(), buffersize=_FILES_AT_ONCE)
+        paths = counted([*map(_path, files.values())], "Reading state")
+        return frames, dict(zip(paths, read, strict=True))
 
 
 def _path(one: Files) -> str:

@@ -24,15 +24,13 @@ def dated_rows(state: OpenState, time: str | pl.Expr, statistics: moments.Named)
     return rows.with_columns(_as_times(rows[TIME], column.name))
 
 
-class Timeline:
+class Timeline(Periods):
     """The `dated_rows` of each segment and model, which together have one number, `SEGMENT`."""
 
     def __init__(self, rows: pl.DataFrame, keys: Sequence[str], statistics: moments.Named) -> None:
-        self._periods = periods = Periods(rows, [*keys, MODEL], TIME, statistics)
-        has_rows = (pl.col("count") > 0).cast(pl.Int64)
-        periods.rows = periods.rows.with_columns(has_rows.alias(N_PERIODS))
+        super().__init__(rows, [*keys, MODEL], TIME, statistics)
+        self.rows = self.rows.with_columns((pl.col("count") > 0).cast(pl.Int64).alias(N_PERIODS))
         self.statistics = {**statistics, N_PERIODS: Count()}
-        self.times, self.segments = periods.times, periods.segments
 
     def duration(self, value: object, option: str) -> Duration:
         return Duration.of(value, self.times.dtype, option)
@@ -48,13 +46,6 @@ class Timeline:
             if count > MAX_WINDOWS:
                 raise ValueError(f"that makes over {MAX_WINDOWS:,} windows; take a longer step")
             count *= 4
-
-    def over(
-        self, windows: pl.DataFrame, names: Sequence[str] = (), *, own_ends: bool = False
-    ) -> pl.DataFrame:
-        """Each segment's statistics, or those `names`, from after `start` up to `end`."""
-        statistics = {name: self.statistics[name] for name in names or self.statistics}
-        return self._periods.over(windows, statistics, own_ends=own_ends)
 
     def labelled(self, rows: pl.LazyFrame) -> pl.LazyFrame:
         """With the keys and the `MODEL` of each row's segment."""

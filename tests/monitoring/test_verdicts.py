@@ -246,3 +246,10 @@ def test_the_reference_value_holds_no_earlier_fault():
     row = of_weekly_losses([*STEADY, 15.0, 30.0, 30.0, 30.0, 14.0, *STEADY, 13.0])
     assert row["reference_value"] == close_to(10, rel=0.01)
     assert row["lower"] < row["difference"] < row["upper"]
+
+
+def test_segments_may_be_judged_a_few_at_a_time(monkeypatch):
+    state = state_of(with_fault(daily(7, 120), 90), ["mae", "bias"])
+    right = rm.drift(state, "date", recent="7d")
+    monkeypatch.setattr("polars_regmetrics.engine.windows._PART_ROWS", 250)
+    assert_same(rm.drift(state, "date", recent="7d"), right, rel=1e-8)
