@@ -52,7 +52,7 @@ def with_rows[T](
 
 
 def _with_actuals(args: Namespace, files: Files, wanted: Wanted) -> pl.LazyFrame:
-    sides = files.scan, Files.find(args.actuals, files.options).scan
+    sides = files.scan, Files.find(args.actuals, reading_options(args, of_actuals=True)).scan
     rows = paired(*sides, args.on, args.unmatched or "error", wanted)
     if args.actual + ACTUAL in rows.collect_schema() and args.actual not in rows.collect_schema():
         if wanted.numbers.count(args.actual) > 1:

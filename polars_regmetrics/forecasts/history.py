@@ -162,7 +162,10 @@ def _one_season_before(season: Duration) -> pl.Expr:
 
 def _checked_season(season: IntoDuration, dtype: pl.DataType, name: str) -> int | Duration:
     if not (dtype in (pl.Date, pl.Datetime, pl.Enum) or dtype.is_numeric()):
-        raise TypeError(f"time column {name!r} is {dtype}; convert it to dates, times or numbers")
+        raise TypeError(
+            f"time column {name!r} is {dtype}; convert it to dates, times or numbers,"
+            " or give a text file a date_format"
+        )
     if isinstance(season, str | datetime.timedelta):
         return Duration.of(season, dtype, "season")
     check_whole("season", season, 1)

@@ -60,6 +60,8 @@ def add_scales(
     frame = frame.drop(_SCALES, strict=False)
     for name in names:
         check_present(name, frame.collect_schema(), "series")
+    if not isinstance(time, str):
+        raise TypeError("time names a column of both data and train; convert that column first")
     history = History(train, actual, names, time, season, frame.collect_schema())
     on = history.keys_of_forecasts()
     if cutoff is not None:

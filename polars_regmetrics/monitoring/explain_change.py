@@ -54,6 +54,16 @@ def explain_change(
     >>> state = rm.accumulate(flights, "air_time", "boosted", by=["origin", "date"])
     >>> table = rm.explain_change(state, "date", recent="7d", reference="12w", metric="mae")
     >>> table.select("origin", "mix", "within")
+    shape: (3, 3)
+    ┌────────┬───────────┬──────────┐
+    │ origin ┆ mix       ┆ within   │
+    │ ---    ┆ ---       ┆ ---      │
+    │ str    ┆ f64       ┆ f64      │
+    ╞════════╪═══════════╪══════════╡
+    │ LGA    ┆ -0.003322 ┆ 0.989558 │
+    │ EWR    ┆ -0.006657 ┆ 0.456475 │
+    │ JFK    ┆ 0.028373  ┆ 0.339847 │
+    └────────┴───────────┴──────────┘
     """
     opened = OpenState(state, by, overlap, time=time)
     opened.check_output(_COLUMNS)

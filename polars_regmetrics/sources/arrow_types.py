@@ -1,11 +1,13 @@
 """Arrow's types that Polars lacks, and panics on."""
 
+import re
 import zoneinfo
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import polars as pl
 lazy import pyarrow as pa
+lazy import pyarrow.compute as pc
 
 _MOST_DIGITS = 38
 _KINDS_LACKING = ("interval", "union", "run_end_encoded", "list_view", "large_list_view")
@@ -13,7 +15,7 @@ _KINDS_LACKING = ("interval", "union", "run_end_encoded", "list_view", "large_li
 
 def is_lacking(dtype: Any) -> bool:
     if pa.types.is_timestamp(dtype):
-        return dtype.tz is not None and not _is_named(dtype.tz)
+        return dtype.tz is not None and not _is_known(dtype.tz)
     if pa.types.is_decimal(dtype):
         return bool(dtype.precision > _MOST_DIGITS or dtype.bit_width > 128)
     if pa.types.is_dictionary(dtype):
@@ -25,11 +27,11 @@ def is_lacking(dtype: Any) -> bool:
 
 
 def for_polars(column: Any) -> Any:
-    """A zone such as +05:30 becomes UTC, a long decimal a float, and any other such type text."""
+    """A time in a zone such as +05:30 becomes local, a long decimal a float, and all else text."""
     if not is_lacking(dtype := column.type):
         return column
     if pa.types.is_timestamp(dtype):
-        return column.cast(pa.timestamp(dtype.unit, "UTC"))
+        return pc.local_timestamp(column)
     if pa.types.is_decimal(dtype):
         return column.cast(pa.float64())
     if pa.types.is_run_end_encoded(dtype):
@@ -52,7 +54,9 @@ def schema_of(schema: Any) -> pl.Schema:
     return frame_of(pa.Table.from_batches([], schema)).schema
 
 
-def _is_named(zone: str) -> bool:
+def _is_known(zone: str) -> bool:
+    if re.fullmatch(r"[+-](0\d|1[0-2]):00", zone):
+        return True
     try:
         return bool(zoneinfo.ZoneInfo(zone))
     except zoneinfo.ZoneInfoNotFoundError, ValueError:

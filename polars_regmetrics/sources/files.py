@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import dataclasses
 import itertools
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -25,8 +26,8 @@ _REQUESTS_AT_ONCE = 16
 
 class Files:
     def __init__(self, files: Sequence[File], options: Options) -> None:
-        self.files, self.options = files, options
-        self.key_types, self._are_many = _key_types(files), len(files) > 1
+        self.files, self.options = files, dataclasses.replace(options, are_for_many=len(files) > 1)
+        self.key_types = _key_types(files)
         self._opened: list[OpenFile] | None = None
         self._first: Part | None = None
 
@@ -102,7 +103,7 @@ class Files:
         source: pl.LazyFrame | Batches | TextTable
         if own.format in TEXT:
             text = own.as_delimited(stored)
-            source = TextTable(text, with_keys(text.layout.header), is_one_of_many=self._are_many)
+            source = TextTable(text, with_keys(text.layout.header))
         else:
             rows = own.batches().scan(is_file=True) if own.needs_arrow else own.scan(alike)
             if own.format == "parquet" and (notes := from_pandas.notes_of(own)):

@@ -67,6 +67,8 @@ class OpenFile:
             start = self._content.read(0, 8)
             signed = (kind for mark, kind in _SIGNATURES.items() if start.startswith(mark))
             self.format = next(signed, self.format)
+        if file.path.lower().endswith((".zip", ".xz", ".7z")):
+            raise ValueError(f"{self.name} is packed; unpack it, or use .gz, .bz2 or .zst")
         if self.format == "xls":
             raise ValueError(
                 f"{self.name} is an old or encrypted workbook; save it as .xlsx or .csv"
@@ -87,7 +89,8 @@ class OpenFile:
         if self.format not in ("parquet", "ipc") or is_url(self.path):
             return self.format == "stream"
         with self._by_arrow() as (schema, _):
-            return any(map(is_lacking, schema.types))
+            # Arrow gives Parquet's intervals as twelve bytes.
+            return any(is_lacking(dtype) or dtype == pyarrow.binary(12) for dtype in schema.types)
 
     def batches(self) -> Batches:
         def read(columns: list[str]) -> Iterator[pl.DataFrame]:

@@ -3,7 +3,7 @@
 import codecs
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from polars_regmetrics.checks import check_choice, check_flag, check_whole
@@ -24,8 +24,9 @@ class Options:
     storage_options: Mapping[str, Any] | None = None
     comment: str | None = None
     quote: str = '"'
-    are_flags: bool = False
-    """Whether they come from the command line, so that advice names a flag."""
+    flags: str = ""
+    """How their flags begin, if they come from the command line, so that advice names a flag."""
+    are_for_many: bool = field(default=False, compare=False)
 
     def __post_init__(self) -> None:
         check_flag("no_header", self.no_header)
@@ -52,7 +53,8 @@ class Options:
 
     def spelt(self, option: str, value: object) -> str:
         """An option as the user has to write it."""
-        if not self.are_flags:
-            return f"rm.scan(..., {option}={value!r})"
-        flag = "--" + option.replace("_", "-")
-        return flag if value is True else f"{flag} {shlex.quote(str(value))}"
+        text = f"rm.scan(..., {option}={value!r})"
+        if self.flags:
+            flag = self.flags + option.replace("_", "-")
+            text = flag if value is True else f"{flag} {shlex.quote(str(value))}"
+        return f"{text} (only if that suits every file)" if self.are_for_many else text

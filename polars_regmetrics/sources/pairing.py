@@ -9,9 +9,10 @@ import polars as pl
 
 from polars_regmetrics.checks import MissingColumnError, check_choice, check_distinct, column_hint
 from polars_regmetrics.columns import as_list, column_named, is_text
-from polars_regmetrics.sources import Data, rows_of
+from polars_regmetrics.sources import Data, is_path, rows_of
 from polars_regmetrics.sources.batches import can_reread
-from polars_regmetrics.sources.roles import Open, remembering
+from polars_regmetrics.sources.files import Files
+from polars_regmetrics.sources.roles import Open, remembering, survive
 from polars_regmetrics.sources.stacking import has_long_numbers, wider_type
 from polars_regmetrics.sources.text import dates, kinds
 from polars_regmetrics.sources.wanted import EVERYTHING, Wanted
@@ -19,6 +20,7 @@ from polars_regmetrics.texts import segment_name
 
 type Unmatched = Literal["error", "keep", "drop"]
 
+_FIRST_ROWS = 10
 PREDICTED, ACTUAL = "_predicted", "_actual"
 """They tell apart two columns of one name."""
 
@@ -50,8 +52,10 @@ def pair(
     >>> rm.pair(predictions, actuals, on="id").collect().rows()
     [('2', 20.0, 22.0), ('1', 9.0, 10.0), ('3', 31.0, None)]
     """
-    sides = _opening(predictions), _opening(actuals)
-    return remembering(functools.partial(paired, *sides, as_list(on), unmatched), EVERYTHING)
+    sides, keys = (_opening(predictions), _opening(actuals)), as_list(on)
+    has_no_types = is_path(predictions) and Files.find(predictions).has_text
+    open_as = functools.partial(paired, *sides, keys, unmatched, finds_numbers=has_no_types)
+    return remembering(open_as, EVERYTHING)
 
 
 def _opening(data: Data) -> Open:
@@ -67,9 +71,15 @@ def _opening(data: Data) -> Open:
 
 
 def paired(
-    predictions: Open, actuals: Open, on: Sequence[object], unmatched: Unmatched, wanted: Wanted
+    predictions: Open,
+    actuals: Open,
+    on: Sequence[object],
+    unmatched: Unmatched,
+    wanted: Wanted,
+    *,
+    finds_numbers: bool = False,
 ) -> pl.LazyFrame:
-    """`wanted` may name the columns of either side."""
+    """`wanted` may name the columns of either side. With `finds_numbers`, keys may become them."""
     check_choice("unmatched", unmatched, Unmatched)
     names = [name for name in on if isinstance(name, str)]
     if not names or len(names) < len(on):
@@ -97,14 +107,19 @@ def paired(
         if alike[name] is None:
             raise TypeError(
                 f"the key {name!r} is {own[name]} among the predictions but {other[name]} among the"
-                " actuals; give both one type"
+                " actuals; give both one type, or for dates in a text file a date_format"
             )
     ends = {name: both for name, both in alike.items() if both}
     left = left.with_columns(ends[name][0].alias(name) for name in names)
     right = right.with_columns(ends[name][1].alias(name) for name in names)
-    _check_keys(left, right, names, unmatched)
-
     keys = [*map(column_named, names)]
+    own_keys, other_keys = (side.select(keys).collect() for side in (left, right))
+    _check_keys(own_keys, other_keys, unmatched)
+    every_key = pl.concat([own_keys, other_keys]).select(
+        pl.selectors.string() if finds_numbers else []
+    )
+    whole = [key.name for key in every_key if survive(key.unique(), pl.Int64())]
+
     agreeing = [*names]
     if others := [name for name in ends if name not in names]:
         agree = (ends[name][0].eq_missing(ends[name][1]).all().alias(name) for name in others)
@@ -118,10 +133,17 @@ def paired(
         if name in names or name not in shared:
             return [column_named(name)]
         if name in agreeing:
-            return [pl.coalesce(ends[name]).alias(name)]
+            # A number of one side alone may be a placeholder for an actual that is not known.
+            first, second = ends[name]
+            is_number = own[name].is_numeric() or own[name] == pl.Boolean
+            needs_both = is_number and name not in wanted.labels
+            merged = pl.when(first == second).then(first) if needs_both else first.fill_null(second)
+            return [merged.alias(name)]
         return [column_named(name + suffix) for suffix in (PREDICTED, ACTUAL)]
 
-    return rows.select([*columns(name) for name in own | other])
+    return rows.select([*columns(name) for name in own | other]).cast(
+        dict.fromkeys(whole, pl.Int64)
+    )
 
 
 def _bare_name(name: str) -> str:
@@ -150,9 +172,20 @@ def _in_one_type(name: str, left: pl.LazyFrame, right: pl.LazyFrame) -> list[pl.
     if wider.is_float() and any(has_long_numbers(rows, column) for rows, column in whole):
         return None
     columns = [column.cast(wider) for column in columns]
-    if wider == pl.String and not all(map(is_text, types)):  # 7.0 is the number 7
-        return [column.str.replace(kinds.POINTED, "${1}") for column in columns]
-    return columns
+    if wider != pl.String:
+        return columns
+    # 7.0 is the number 7, beside numbers or where every key is written so.
+    return [
+        column.str.replace(kinds.POINTED, "${1}")
+        if not all(map(is_text, types)) or _are_pointed(rows, column)
+        else column
+        for column, (rows, _) in zip(columns, sides, strict=True)
+    ]
+
+
+def _are_pointed(rows: pl.LazyFrame, column: pl.Expr) -> bool:
+    samples = (rows.head(_FIRST_ROWS), rows)
+    return all(kinds.are_pointed(some.select(column).collect().to_series()) for some in samples)
 
 
 def _as_times(written: pl.Series) -> pl.Series | None:
@@ -164,11 +197,9 @@ def _as_times(written: pl.Series) -> pl.Series | None:
     return complete[0] if complete and all(map(complete[0].equals, complete)) else None
 
 
-def _check_keys(
-    predictions: pl.LazyFrame, actuals: pl.LazyFrame, names: list[str], unmatched: Unmatched
-) -> None:
-    keys = [*map(column_named, names)]
-    own, other = (side.select(keys).collect() for side in (predictions, actuals))
+def _check_keys(own: pl.DataFrame, other: pl.DataFrame, unmatched: Unmatched) -> None:
+    """Those of the predictions, and of the actuals."""
+    keys = [*map(column_named, own.columns)]
     if (repeated := other.drop_nulls().filter(pl.struct(keys).is_duplicated())).height:
         raise ValueError(
             f"{repeated.height:,} actuals share their key with another, such as {_first(repeated)};"
@@ -177,13 +208,14 @@ def _check_keys(
     alone = other.join(own, keys, "anti", maintain_order="left")
     if own.height and other.height and alone.height == other.height:
         raise ValueError(
-            f"no key matches: the predictions have {_first(own)}, and the actuals {_first(other)}"
+            f"no key matches: the predictions have {_first(own)}, and the actuals {_first(other)};"
+            " write them in one way"
         )
     if alone.height and unmatched == "error":
         raise ValueError(
             f"{alone.height:,} of the {other.height:,} actuals have no prediction, such as"
-            f" {_first(alone)}; set unmatched to 'keep' to count them as missing, or to 'drop' to"
-            " leave them out"
+            f" {_first(alone)}; if the keys are spelt alike, set unmatched (--unmatched) to 'keep'"
+            " to count them as missing, or to 'drop' to leave them out"
         )
 
 

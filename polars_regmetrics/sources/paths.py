@@ -81,7 +81,7 @@ def format_of(path: str) -> str | None:
 
 
 def _local(text: str, options: Options) -> tuple[str, list[str]]:
-    if text == STANDARD_INPUT and options.are_flags:
+    if text == STANDARD_INPUT and options.flags:
         return os.curdir, [text]
     if os.path.isdir(text):
         return text, list(_files_under(Path(text)))

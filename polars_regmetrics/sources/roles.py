@@ -27,7 +27,7 @@ def in_roles(rows: pl.LazyFrame, wanted: Wanted) -> pl.LazyFrame:
 
     def loses_spelling(name: str) -> bool:
         keys = open_as(Wanted(labels=[name])).select(column_named(name).unique()).collect()
-        return keys.dtypes == [pl.String] and not _survive(keys.to_series(), schema[name])
+        return keys.dtypes == [pl.String] and not survive(keys.to_series(), schema[name])
 
     numbers = [name for name in wanted.numbers if schema.get(name) == pl.String]
     labels = [
@@ -40,7 +40,7 @@ def in_roles(rows: pl.LazyFrame, wanted: Wanted) -> pl.LazyFrame:
     return open_as(Wanted(numbers, labels, others)) if numbers or labels else rows
 
 
-def _survive(keys: pl.Series, dtype: pl.DataType) -> bool:
+def survive(keys: pl.Series, dtype: pl.DataType) -> bool:
     """Whether distinct keys, as values of this type, still read as they were written."""
     if dtype == pl.Boolean:
         truths = keys.drop_nulls().str.to_lowercase()

@@ -70,6 +70,6 @@ def _as_times(times: pl.Series, name: str) -> pl.Series:
         if not (found := dates.parse(text, form, dtype)).has_nulls():
             return found
     raise TypeError(
-        f"the time {name!r} holds {times[0]!r}; it must hold dates, times or whole numbers, so pass"
-        " an expression that converts it, or accumulate the rows with a date_format (--date-format)"
+        f"the time {name!r} holds {times[0]!r}; it must hold dates, times or whole numbers, so"
+        " accumulate the rows with a date_format (--date-format), or in Python pass an expression"
     )

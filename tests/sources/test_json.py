@@ -55,3 +55,8 @@ def test_lists_are_the_members_of_an_ensemble():
 def test_a_late_comma_does_not_change_stored_numbers():
     save('{"y": 1.234, "p": 0}\n' * 300 + '{"y": "2,5", "p": 0}\n', "a.jsonl")
     assert mae("a.jsonl") == [(301, 0, pytest.approx((300 * 1.234 + 2.5) / 301))]
+
+
+def test_a_list_may_hold_nan():
+    rows = rm.scan(save('{"m": [1, 2]}\n{"m": [NaN, 2]}\n', "a.jsonl")).collect()
+    assert rows["m"].explode().is_nan().to_list() == [False, False, True, False]

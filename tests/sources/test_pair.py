@@ -91,7 +91,7 @@ def test_a_column_of_both_is_one_only_if_they_agree():
     other = pl.DataFrame({"id": [1, 2], "store": [4, 5], "price": [9.0, 7]})
     rows = rm.pair(own, other, on="id").collect()
     assert rows.columns == ["id", "store", "price_predicted", "price_actual"]
-    assert rows.rows() == [("1", 4, 9.5, 9), ("2", 5, 8, 7), ("3", 5, 1, None)]
+    assert rows.rows() == [(1, 4, 9.5, 9), (2, 5, 8, 7), (3, None, 1, None)]
 
 
 def test_two_relations_of_one_connection():
@@ -124,3 +124,31 @@ def test_the_commands(capsys):
         main(["evaluate", "a.csv", *columns, "--actuals=b.csv", "--on=id", "--output=b.csv"]) == 2
     )
     assert "is an input" in capsys.readouterr().err
+
+
+def test_a_placeholder_among_the_predictions_is_no_actual():
+    own = save("id,g,y,p\n1,a,10,11\n2,a,20,22\n3,b,0,100\n")
+    rows = rm.pair(own, save("id,g,y\n1,a,10\n2,a,20\n", "b.csv"), on="id")
+    assert mae(rows, by="g") == [("a", 2, 0, 1.5), ("b", 0, 1, None)]
+
+
+def test_whole_keys_of_text_files_are_numbers_even_if_pandas_wrote_a_point():
+    rows = rm.pair(save("k,p\n10.0,1\n2.0,5\n"), save("k,y\n2,7\n10,2\n", "b.csv"), on="k")
+    assert mae(rows, by="k") == [(2, 1, 0, 2), (10, 1, 0, 1)]
+
+
+@pytest.mark.parametrize(
+    ("own", "other", "flag"),
+    [
+        ("1,1\n2,2\n3,9\nTotal,12\n", "k,y\n1,2\n2,3\n3,4\n", "--footer 1"),
+        ("1,1\n2,2\n3,9\n", "k,y\n1,2\n2,3\n3,4\nTotal,9\n", "--actuals-footer 1"),
+        ("1,1.125\n2,2.125\n3,9.125\n", "k;y\n1;2,125\n2;3,125\n3;4,125\n", "--actuals-decimal ,"),
+    ],
+)
+def test_each_side_has_its_own_reading_flags(own, other, flag, capsys):
+    words = ["evaluate", save(f"k,p\n{own}"), "--actuals", save(other, "b.csv"), "--on=k"]
+    words += ["--actual=y", "--predicted=p", "--metrics=mae", "--format=csv"]
+    assert main(words) == 2
+    assert flag in capsys.readouterr().err
+    assert main([*words, *flag.split()]) == 0
+    assert capsys.readouterr().out.split()[1].startswith("3,0,2.3333")

@@ -2,7 +2,7 @@
 
 import decimal
 import math
-from datetime import UTC, datetime
+from datetime import datetime
 
 import duckdb
 import pandas as pd
@@ -168,7 +168,7 @@ def test_a_relation_is_opened_when_the_query_runs():
 @pytest.mark.parametrize(
     ("column", "value"),
     [
-        (pa.array([0], pa.timestamp("us", "+05:30")), datetime(1970, 1, 1, tzinfo=UTC)),
+        (pa.array([0], pa.timestamp("us", "+05:30")), datetime(1970, 1, 1, 5, 30)),
         (pa.array([(1, 2, 3)], pa.month_day_nano_interval()), str(pa.MonthDayNano([1, 2, 3]))),
         (pa.array([decimal.Decimal("1.5")], pa.decimal256(50, 2)), 1.5),
         (pa.RunEndEncodedArray.from_arrays([1], [3]), 3),
@@ -186,3 +186,9 @@ def test_types_that_polars_lacks(column, value, capfd):
     for data in sources:
         assert rm.evaluate(data, "y", "pred", by="k")["k", "mae"].row(0) == (value, 2)
     assert capfd.readouterr().err == ""
+
+
+def test_a_parquet_file_with_duckdbs_intervals(tmp_path):
+    rows = duckdb.sql("select i y, i + 1 pred, to_days(i::int) h from range(3) t(i)")
+    rows.write_parquet(path := str(tmp_path / "a.parquet"))
+    assert rm.evaluate(path, "y", "pred")["mae"].item() == 1

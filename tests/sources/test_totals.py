@@ -112,3 +112,9 @@ def test_a_title_that_begins_with_total_is_no_mean_of_years_and_ids():
 def test_a_mean_is_found_beside_a_constant_prediction():
     with pytest.raises(ValueError, match=r"row 5 .*footer=1"):
         mae(save("g,y,p\na,1,5\nb,2,5\nc,9,5\nAverage,4,5\n"))
+
+
+def test_a_footer_is_not_advised_plainly_for_one_file_of_several():
+    paths = [save("g,y,p\na,1,2\nb,2,3\nTotal,3,5\n"), save("g,y,p\na,1,2\n", "b.csv")]
+    with pytest.raises(ValueError, match=r"delete it .*only if that suits every file"):
+        mae(paths)

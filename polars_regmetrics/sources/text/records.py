@@ -118,7 +118,7 @@ class _Reader:
 
     def _parsed(self, text: str, first_line: int) -> Any:
         try:
-            return json.loads(text, parse_constant=str)
+            return json.loads(text)
         except json.JSONDecodeError as error:
             line = first_line + error.lineno - 1
             raise ValueError(

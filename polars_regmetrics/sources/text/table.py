@@ -24,8 +24,7 @@ _BLOCKS_AHEAD = min(pl.thread_pool_size() + 1, 8)
 class TextTable:
     """It keeps no rows, so a great many can be open. Inside, a column is named by its place."""
 
-    def __init__(self, text: Delimited, wanted: Wanted, *, is_one_of_many: bool) -> None:
-        self._is_one_of_many = is_one_of_many
+    def __init__(self, text: Delimited, wanted: Wanted) -> None:
         self._text, self._options, self._file = text, text.options, text.content.name
         self._places = wanted.places(text.layout.header, self._file)
         sample = self._first_cells([*self._places.values()])
@@ -65,7 +64,7 @@ class TextTable:
         given = [name for name in numbers if own[name].role == "numbers"]
         read = {*names, *(given or ([] if len({*names} & {*numbers}) > 1 else numbers[:2]))}
         columns = {place: own[name] for name, place in self._places.items() if name in read}
-        pointed = [name for name in as_text if self._is_one_of_many and own[name].is_pointed]
+        pointed = [name for name in as_text if self._options.are_for_many and own[name].is_pointed]
         summed = [str(self._places[name]) for name in numbers if name in read]
         totals = Totals(self._text, summed) if summed and self._options.footer != 0 else None
         for block in self._each_block(functools.partial(self._values, columns), _BLOCKS_AHEAD):

@@ -113,6 +113,8 @@ class Totals:
         if last:
             footer = self._text.footer_from(last.text, numbers[0] - last.first_row)
             advice = f"the rows above; leave it out with {footer} and delete any subtotals"
+            if self._text.options.are_for_many:
+                advice = f"the rows above; delete it and any subtotals, use {footer}"
         keep = self._text.options.spelt("footer", 0)
         return ValueError(f"{finding} up {advice}, or score every row with {keep}")
 
