@@ -14,7 +14,7 @@ _VALUE = pl.col("value")
 def leaderboard(
     table: pl.DataFrame | pl.LazyFrame, metric: str = "score", *, limit: int = 12
 ) -> Chart:
-    """The models of `leaderboard`, best first: their mean score, named `metric`, and win rate.
+    """The models of `leaderboard`, best first: their score, named `metric`, and win rate.
 
     A name such as "bias" or "coverage_80" adds a line at the best value.
     """
@@ -34,11 +34,9 @@ def leaderboard(
     )
     layers = [
         base.mark_bar(color=PALETTE[0]).encode(
-            x=alt.X("value:Q", title=f"mean {metric}", axis=number_axis())
+            x=alt.X("value:Q", title=metric, axis=number_axis())
         ),
-        base.mark_text(align="left", dx=4).encode(
-            x=alt.X("end:Q", title=f"mean {metric}"), text="text:N"
-        ),
+        base.mark_text(align="left", dx=4).encode(x=alt.X("end:Q", title=metric), text="text:N"),
     ]
     if (ideal := meaning_of(metric)[1]) is not None:
         layers.append(alt.Chart().mark_rule(color="black").encode(x=alt.datum(ideal)))
@@ -47,7 +45,7 @@ def leaderboard(
         alt.Chart()
         .transform_calculate(room="1.35 * datum.end")
         .mark_point(opacity=0)
-        .encode(x=alt.X("room:Q", title=f"mean {metric}"))
+        .encode(x=alt.X("room:Q", title=metric))
     )
     panel = alt.LayerChart(layer=[*layers, room], data=inline(rows), width=360, height=alt.Step(24))
     title = view.title("Leaderboard, the best model first")
