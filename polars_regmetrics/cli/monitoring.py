@@ -76,7 +76,7 @@ def explain_change(args: Namespace) -> int:
     output = Output(args)
     with progress("Working"):
         table = rm.explain_change(args.files, args.time, metric=args.metric, **_windows(args))
-    output.deliver(table, lambda table: rm.plot.explain_change(table, args.metric or "the metric"))
+    output.deliver(table, lambda table: rm.plot.explain_change(table))
     return 0
 
 

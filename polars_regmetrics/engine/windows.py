@@ -84,6 +84,15 @@ class Periods:
             part.segments, part.rows = segments, self.rows[first:past]
             yield part
 
+    def only(self, numbers: pl.Series) -> Self:
+        """The periods of the segments with these numbers."""
+        part, wanted = copy.copy(self), numbers.implode()
+        if len(numbers) < self.segments.height:
+            part.segments = self.segments.filter(pl.col(SEGMENT).is_in(wanted))
+            owners = (pl.col(_SLOT) // (len(self.times) + 1)).cast(numbers.dtype)
+            part.rows = self.rows.filter(owners.is_in(wanted))
+        return part
+
     def _slot(self, place: pl.Expr) -> pl.Expr:
         """One rising number for each segment and time lets a search find each window's rows."""
         return (pl.col(SEGMENT).cast(pl.Int64) * (len(self.times) + 1) + place).alias(_SLOT)

@@ -19,7 +19,7 @@ from polars_regmetrics.monitoring.reference import IntoReference, windows_of
 from polars_regmetrics.states.opening import OpenState
 from polars_regmetrics.states.overlap import Overlap
 from polars_regmetrics.states.reading import IntoStates
-from polars_regmetrics.states.timeline import Timeline
+from polars_regmetrics.states.timeline import Timeline, ending_at
 
 LAG_WINDOWS = 4
 BETWEEN_ALERTS = "; "
@@ -92,15 +92,18 @@ def drift(
     now = Recent(opened, time, opened.statistics_of(w.name for w in watched), recent, as_of)
     del opened  # its rows hold every metric, and may be many
     oldest = now.length.multiplied(LAG_WINDOWS) if lag is None else now.total.duration(lag, "lag")
-    windows = windows_of(now, reference)
 
     def judged(timeline: Timeline) -> pl.DataFrame:
-        is_fixed = isinstance(reference, tuple | list)
-        found = judge(timeline, windows, watched, alpha, margin, seeks_faults=not is_fixed)
+        ends, is_fixed = now.ends(timeline), isinstance(reference, tuple | list)
+        groups = [
+            (timeline.only(numbers), windows_of(now, ending_at(end[:1], now.length), reference))
+            for numbers, end in ends.partition_by("end")
+        ]
+        found = judge(groups, watched, alpha, margin, seeks_faults=not is_fixed)
         return pl.concat(
             table.select(SEGMENT, *_FIGURES, metric=pl.lit(watched[place].name), place=place)
             for place, table in enumerate(found)
-        )
+        ).join(ends.select(SEGMENT, **now.dates(pl.col("end"))), SEGMENT)
 
     tables = {timeline: judged(timeline) for timeline in {now.segments, now.total}}
     alerts = volume.alerts(now, oldest, tables[now.segments], alpha)
@@ -113,10 +116,6 @@ def drift(
     )
     return (
         pl.concat(levels, how="diagonal")
-        .with_columns(
-            window_start=pl.lit(now.first_scored).first(),
-            window_end=pl.lit(now.scored["end"]).first(),
-        )
         .sort(-pl.col(LEVEL), *keys, MODEL, "place", nulls_last=True)
         .select(*labels.columns(totals=bool(keys)), *_COLUMNS)
         .collect()

@@ -18,8 +18,9 @@ from polars_regmetrics.texts import segment_name
 
 _SIDES = ("before", "after")
 _COLUMNS = (
+    "metric",
     *(f"{figure}_{side}" for figure in ("share", "value") for side in _SIDES),
-    *("mix", "within", "contribution"),
+    *("mix", "within", "contribution", "window_start", "window_end"),
 )
 
 
@@ -76,7 +77,7 @@ def explain_change(
             f" be split; {f'set metric to one of {others}' if others else 'accumulate mae or rmse'}"
         )
     now = Recent(opened, time, opened.statistics_of([watched.name]), recent, as_of)
-    windows = {"before": whole_reference(now, reference), "after": now.scored}
+    windows = {"before": whole_reference(now, now.scored, reference), "after": now.scored}
     before, after = (
         _side(now, window, watched, shares, opened.labels, side) for side, window in windows.items()
     )
@@ -87,7 +88,8 @@ def explain_change(
             pl.col("^total_.*$").max().over(MODEL),
         )
         .with_columns(**_effects(shares.power))
-        .with_columns(contribution=pl.col("mix") + pl.col("within"))
+        .with_columns(contribution=pl.col("mix") + pl.col("within"), metric=pl.lit(watched.name))
+        .with_columns(**now.dates(pl.lit(now.scored["end"]).first()))
         .sort(MODEL, -pl.col("contribution").abs(), *opened.keys, nulls_last=True)
         .select(*opened.labels.columns(), *_COLUMNS)
         .collect()

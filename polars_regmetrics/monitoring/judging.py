@@ -20,20 +20,23 @@ _VALUE, _REFERENCE, _COUNT, _FAMILY = map(pl.col, ("value", "reference_value", "
 
 
 def judge(
-    timeline: Timeline,
-    windows: pl.DataFrame,
+    groups: Sequence[tuple[Timeline, pl.DataFrame]],
     metrics: Sequence[Watched],
     alpha: float,
     margin: float,
     *,
     seeks_faults: bool,
 ) -> list[pl.DataFrame]:
-    """For each metric, a row per segment. A fixed reference is not searched for faults."""
+    """For each metric, a row per segment. A fixed reference is not searched for faults.
+
+    A group is some segments, and the windows in which they are tested.
+    """
     figures: list[list[pl.DataFrame]] = [[] for _ in metrics]
-    alpha_of_faults = alpha / timeline.segments.height if seeks_faults else None
-    # The one long window would slow down all the others.
-    short, long = windows.remove(_FAMILY == REFERENCE), windows.filter(_FAMILY == REFERENCE)
-    for part in timeline.in_parts():
+    n_segments = sum(timeline.segments.height for timeline, _ in groups)
+    alpha_of_faults = alpha / n_segments if seeks_faults else None
+    for part, windows in ((part, own) for timeline, own in groups for part in timeline.in_parts()):
+        # The one long window would slow down all the others.
+        short, long = windows.remove(_FAMILY == REFERENCE), windows.filter(_FAMILY == REFERENCE)
         whole = without_partial(every := pl.concat([part.over(short), part.over(long)]))
         for watched, found in zip(metrics, figures, strict=True):
             usual, onsets = _usual_windows(every, whole, part, watched, alpha_of_faults)

@@ -1,11 +1,13 @@
 """A state as it stands today: which window is due, and which one can be scored."""
 
 import datetime
+import functools
 
 import polars as pl
 
 from polars_regmetrics.engine import moments
-from polars_regmetrics.engine.durations import IntoDuration, in_zone
+from polars_regmetrics.engine.durations import Duration, IntoDuration, in_zone
+from polars_regmetrics.engine.windows import SEGMENT
 from polars_regmetrics.states.opening import OpenState
 from polars_regmetrics.states.reading import COUNTS, UNPREDICTED
 from polars_regmetrics.states.timeline import TIME, Timeline, dated_rows, ending_at
@@ -14,6 +16,12 @@ type IntoTime = str | int | datetime.date
 
 MOSTLY_ARRIVED = 0.9
 """Of the usual share of rows that have their actual."""
+_DAYS_IN_A_MONTH = 365.25 / 12
+_COUNTS = (*COUNTS, UNPREDICTED)
+_COUNT, _MISSING, _UNPREDICTED = (pl.col(name).sum() for name in _COUNTS)
+_ARRIVED = (_COUNT / (_COUNT + _MISSING - _UNPREDICTED)).fill_nan(0)
+"""The share of a group's predictions that have their actual."""
+_SHARE = pl.col("share")
 
 
 class Recent:
@@ -50,26 +58,59 @@ class Recent:
         self.length, times = self.total.duration(length, "recent"), self.total.times
         end = times[-1:]
         if as_of is not None and len(times) > 1:
-            # Today's period is not over, so the last that is due is the one before it.
-            period = times.diff().drop_nulls().sort()[(len(times) - 1) // 2 :][:1]
-            end = pl.concat([end, (now - period).cast(times.dtype).alias(TIME)]).top_k(1)
+            end = pl.concat([end, _last_due(times, now)]).top_k(1)
         self.due = ending_at(end, self.length)
         self.scored = ending_at(self._last_with_actuals(), self.length)
 
-    @property
-    def first_scored(self) -> pl.Series:
-        """The state's first time in the `scored` window."""
-        return self.total.times.filter(self.total.times > self.scored["start"])[:1]
+    @functools.cached_property
+    def usual_shares(self) -> pl.DataFrame:
+        """Each `SEGMENT`'s share of actuals, in all its rows up to the end of `scored`."""
+        before_all = ending_at(self.total.times[:1], self.length)["start"]
+        rows = self.segments.over(self.scored.with_columns(before_all), _COUNTS)
+        return rows.group_by(SEGMENT).agg(usual=_ARRIVED)
+
+    def ends(self, timeline: Timeline) -> pl.DataFrame:
+        """The `end` of the window in which each `SEGMENT` is tested.
+
+        It is that of `scored`, unless a segment has its actuals in a later one. Those are whole
+        windows back from the last time, which keeps them few.
+        """
+        ends = timeline.segments.select(SEGMENT, end=pl.lit(self.scored["end"]).first())
+        later = timeline.steps_back(self.length, timeline.times[-1:])
+        later = later.filter(later > self.scored["end"])
+        if timeline is self.total or later.is_empty():
+            return ends
+        windows = timeline.over(ending_at(later, self.length), _COUNTS)
+        shares = windows.group_by(SEGMENT, "end").agg(share=_ARRIVED)
+        shares = shares.join(self.usual_shares, SEGMENT)
+        arrived = shares.filter(_SHARE > 0, MOSTLY_ARRIVED * pl.col("usual") <= _SHARE)
+        return pl.concat([ends, arrived[ends.columns]]).group_by(SEGMENT).max()
+
+    def dates(self, end: pl.Expr) -> dict[str, pl.Expr]:
+        """The state's first time in the window with this end, and the end."""
+        times = pl.lit(self.total.times)
+        first = times.gather(times.search_sorted(self.length.before(end), "right"))
+        return {"window_start": first, "window_end": end}
 
     def _last_with_actuals(self) -> pl.Series:
         times = self.total.times
-        windows = self.total.over(ending_at(times, self.length), [*COUNTS, UNPREDICTED])
-        count, missing, unpredicted = (pl.col(name).sum() for name in (*COUNTS, UNPREDICTED))
-        shares = windows.group_by("end").agg(share=count / (count + missing - unpredicted))
-        share = pl.col("share")
-        arrived = shares.filter(share.fill_nan(0) > 0)
-        arrived = arrived.filter(share >= MOSTLY_ARRIVED * share.median())
+        windows = self.total.over(ending_at(times, self.length), _COUNTS)
+        arrived = windows.group_by("end").agg(share=_ARRIVED).filter(_SHARE > 0)
+        arrived = arrived.filter(MOSTLY_ARRIVED * _SHARE.median() <= _SHARE)
         return arrived["end"].top_k(1) if arrived.height else times[-1:]
+
+
+def _last_due(times: pl.Series, now: pl.Series) -> pl.Series:
+    """Today's period is not over, so the last that is due is the one before it."""
+    step = times.diff().drop_nulls().sort()[(len(times) - 1) // 2 :][:1]
+    if times.dtype.is_integer() or (days := step.dt.total_days()[0]) <= 28:
+        due = pl.lit(now - step)
+    elif (times.dt.day() == times.dt.days_in_month()).all():
+        due = Duration.of("1mo", times.dtype, "step").before(pl.lit(now)).dt.month_end()
+    else:
+        months = Duration.of(f"{round(days / _DAYS_IN_A_MONTH)}mo", times.dtype, "step")
+        due = months.before(pl.lit(now))
+    return pl.select(due.cast(times.dtype).alias(TIME)).to_series()
 
 
 def span_of(value: IntoTime, dtype: pl.DataType, option: str) -> tuple[pl.Series, pl.Series]:

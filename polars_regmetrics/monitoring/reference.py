@@ -21,10 +21,10 @@ _FAMILY, _END = pl.col("family"), pl.col("end")
 type IntoReference = IntoDuration | tuple[IntoTime, IntoTime] | None
 
 
-def windows_of(recent: Recent, reference: IntoReference) -> pl.DataFrame:
-    """The `start`, `end` and `family` of each window. The recent one comes first."""
+def windows_of(recent: Recent, tested: pl.DataFrame, reference: IntoReference) -> pl.DataFrame:
+    """The `start`, `end` and `family` of each window. The `tested` one comes first."""
     timeline, length = recent.total, recent.length
-    start, end = whole_reference(recent, reference).select("start", "end")
+    start, end = whole_reference(recent, tested, reference).select("start", "end")
     ends = timeline.steps_back(length, end)
     starts = pl.select(length.before(pl.lit(end).first(), pl.int_range(1, len(ends) + 1)))
     between = timeline.times.filter(~timeline.times.is_in(ends.implode()))
@@ -35,7 +35,7 @@ def windows_of(recent: Recent, reference: IntoReference) -> pl.DataFrame:
         SLIDING: ending_at(between.gather_every(stride), length),
     }
     if length.days and length.days % 7:
-        weeks = timeline.steps_back(length.in_whole_weeks(), recent.scored["end"])
+        weeks = timeline.steps_back(length.in_whole_weeks(), tested["end"])
         families[SAME_WEEKDAYS] = ending_at(weeks, length)
     earlier = (
         pl.concat(
@@ -44,7 +44,7 @@ def windows_of(recent: Recent, reference: IntoReference) -> pl.DataFrame:
         .filter(_END.is_between(pl.lit(start).first(), pl.lit(end).first(), closed="right"))
         .with_columns(pl.col("start").clip(pl.lit(start).first()))
     )
-    return pl.concat([recent.scored.with_columns(family=pl.lit(RECENT, _FAMILIES)), earlier])
+    return pl.concat([tested.with_columns(family=pl.lit(RECENT, _FAMILIES)), earlier])
 
 
 def without_partial(windows: pl.DataFrame) -> pl.DataFrame:
@@ -73,9 +73,9 @@ def without_faults(
     return pl.concat([others, merged], how="diagonal_relaxed").collect()
 
 
-def whole_reference(recent: Recent, reference: IntoReference) -> pl.DataFrame:
+def whole_reference(recent: Recent, tested: pl.DataFrame, reference: IntoReference) -> pl.DataFrame:
     """The one window, from after `start` up to `end`."""
-    times, latest = recent.total.times, recent.scored["start"]
+    times, latest = recent.total.times, tested["start"]
     before_all = ending_at(times[:1], recent.length)["start"]
     if reference is None:
         return pl.DataFrame({"end": latest, "start": before_all})

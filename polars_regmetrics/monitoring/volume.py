@@ -81,7 +81,7 @@ def _too_few_rows(recent: Recent, due: pl.DataFrame, scored: pl.DataFrame) -> It
 def _too_late(recent: Recent, lag: Duration) -> Iterator[Alert]:
     (end,), (oldest,) = recent.scored["end"], ending_at(recent.due["end"], lag)["start"]
     for segment in recent.total.segments[SEGMENT] if end < oldest else ():
-        yield segment, f"the latest window with its actuals ends at {end}, which is past the lag"
+        yield segment, f"the latest window that can be scored ends at {end}, which is past the lag"
 
 
 def _missing_predictions(
@@ -101,15 +101,16 @@ def _missing_predictions(
 
 
 def _untested(recent: Recent, scored: pl.DataFrame, table: pl.DataFrame) -> Iterator[Alert]:
-    """From the segments' `_volumes` and their rows of the table. One that is gone has its usual."""
+    """From the segments' `_volumes` and their rows of the table.
+
+    A segment that is gone has its usual rows. One in which no row has ever counted has none.
+    """
     tests = table.group_by(SEGMENT).agg(
         pl.col("note").sort_by("place").first(), is_tested=pl.col("p_value").is_not_null().any()
     )
-    rows = scored.join(tests, SEGMENT, "left").with_columns(
-        pl.col("is_tested").fill_null(False), size=pl.max_horizontal(_COUNT, "usual count")
-    )
-    size = pl.col("size")
-    lost = pl.when(~pl.col("is_tested")).then(size)
+    rows = scored.join(tests, SEGMENT, "left").join(recent.usual_shares, SEGMENT, "left")
+    size = pl.when(pl.col("usual") > 0).then(pl.max_horizontal(_ROWS, "usual rows")).otherwise(0)
+    lost = pl.when(pl.col("is_tested").ne_missing(True)).then(size)
     models = rows.group_by(MODEL).agg(
         share=(lost.sum() / size.sum()).fill_nan(1), note=pl.col("note").max_by(lost)
     )

@@ -12,12 +12,12 @@ _EFFECTS = frozendict(within="its errors changed", mix="its share changed")
 _FIGURES = ("mix", "within", "contribution")
 
 
-def explain_change(
-    table: pl.DataFrame | pl.LazyFrame, metric: str = "the metric", *, limit: int = 12
-) -> Chart:
+def explain_change(table: pl.DataFrame | pl.LazyFrame, *, limit: int = 12) -> Chart:
     """The segments of `explain_change` that added most to the change, and all the others as one."""
     check_whole("limit", limit, 1)
-    view = Table(table, "explain_change", "share_before", _FIGURES)
+    view = Table(table, "explain_change", "metric", [*_FIGURES, "window_start", "window_end"])
+    metric, start, end = view.source["metric", "window_start", "window_end"].row(0)
+    view.notes.append(f"The window from {start} to {end}, against the reference")
     rows = view.rows(**{name: name for name in _FIGURES}).drop("is_total")
     size = pl.col("contribution").abs().max().over("segment")
     order = rows.sort(size, descending=True, maintain_order=True)["segment"].unique(

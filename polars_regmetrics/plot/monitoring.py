@@ -26,10 +26,10 @@ def drift(
     """A metric of `trailing` along time, over the usual range from `drift`, with its alerts.
 
     Give both the same length of window and keys, or for the total `trailing` none.
-    `metric` is by default that of the first alert.
+    `metric` is by default the one that is most clearly worse.
     """
     view = Table(trailing, "trailing", "count", ["n_periods"])
-    judged = Table(verdicts, "drift", "metric", ["usual_lower", "verdict", "window_end"])
+    judged = Table(verdicts, "drift", "metric", ["usual_lower", "verdict", "window_end", "alert"])
     if view.keys[:-1] not in (judged.keys, []):
         raise ValueError("the table of trailing must have the keys of drift, or only the time")
     fields = ("metric", "usual_lower", "usual_upper", "verdict", "q_value")

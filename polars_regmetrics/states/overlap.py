@@ -34,9 +34,11 @@ def settled(
     if overlap == "add" or len(files) < 2 or (overlap == "error" and not times):
         return rows
     keys = [*map(column_named, labels)]
+    suspects = rows.select(*keys, _FILE, _SIZE).with_row_index("row of the state").drop_nulls(FILE)
+    if times:  # a row without a time is not known to be in another file
+        suspects = suspects.filter(pl.any_horizontal(column_named(t).is_not_null() for t in times))
     # Most times are in one file only, which spares their rows the comparison of all keys.
     is_shared = _FILE.min() < _FILE.max()
-    suspects = rows.select(*keys, _FILE, _SIZE).with_row_index("row of the state").drop_nulls(FILE)
     for names in (times[:1], labels):
         suspects = suspects.filter(_within(is_shared, names))
     if suspects.is_empty():
@@ -55,7 +57,8 @@ def settled(
         segment, first, second = _first_pair(larger, labels, files)
         raise ValueError(
             f"{second} has fewer rows than {first} for {segment}, so it cannot replace it;"
-            " accumulate all of those rows again, or delete the file that is wrong"
+            " accumulate all the rows of that time into one later file, or if no file is a rerun,"
+            " set overlap to 'add'"
         )
     outdated = suspects.remove(is_last)["row of the state"]
     return rows.filter(~pl.int_range(pl.len()).is_in(outdated.implode()))

@@ -60,7 +60,7 @@ def read_states(
     common, columns = matching.match(functools.reduce(Header.agreeing_with, headers), headers)
     added = [n for n in added if all(n in part.rows.columns for part in parts)]
     frames = [_decoded(part, common, own, added) for part, own in zip(parts, columns, strict=True)]
-    rows = _stack(frames, common)
+    rows = _stack(frames, common, [*files])
     labels = [name for name in rows.columns if name not in (*ALL_COUNTS, *common.statistics, FILE)]
     times = [name for name in labels if name in times or rows.schema[name] in _TIMES]
     return common, settled(rows, labels, times, [*files], overlap).drop(FILE)
@@ -166,12 +166,17 @@ def _as_accumulated(key: pl.Series, kind: str | None) -> pl.Series:
     return found if found.null_count() == key.null_count() else key
 
 
-def _stack(frames: list[pl.DataFrame], header: Header) -> pl.DataFrame:
+def _stack(frames: list[pl.DataFrame], header: Header, files: list[str]) -> pl.DataFrame:
     filled = [frame for frame in frames if frame.height] or frames[:1]
     for key in header.keys:
-        if len(kinds := {_kind(frame.schema[key]) for frame in filled} - {"Null"}) > 1:
+        kinds = {_kind(f.schema[key]): f[FILE][:1] for f in filled if f.schema[key] != pl.Null}
+        if len(kinds) > 1:
+            found = (
+                f"{k} in {'a frame' if n[0] is None else files[n[0]]}" for k, n in kinds.items()
+            )
             raise ValueError(
-                f"the states differ in the type of key {key!r}: {sorted(kinds)}; cast it to one"
+                f"the states differ in the type of key {key!r}: {', '.join(found)}; cast it to one."
+                " In a text file, one cell that is no date makes its column text"
             )
     as_text = [
         column_named(name).cast(pl.String)

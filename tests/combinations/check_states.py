@@ -25,7 +25,7 @@ def states(case):
         rm.accumulate(case.as_source(part), "y", MODELS, metrics=METRICS, **case.options)
         for part in parts(case)
     ]
-    merged = rm.merge([case.as_source(state, f"state-{i}") for i, state in enumerate(found)])
+    merged = rm.merge([case.as_source(s, f"state-{i}") for i, s in enumerate(found)], overlap="add")
     table = rm.finalize(case.as_source(merged, "merged"), totals=True)
     assert_rows(table, scores(case, METRICS, MODELS, totals=True))
     assert_rows(rm.finalize(merged, by=case.by[1:]), scores(case, METRICS, MODELS, by=case.by[1:]))

@@ -95,10 +95,14 @@ def test_the_usual_volume_is_that_of_the_weekday():
     assert "against a usual 20" in alerts(rows, recent="1d", as_of=day(92))
 
 
-def test_monthly_states_are_due_when_the_month_is_over():
-    rows = daily(1, 361).with_columns(pl.col("date").dt.month_start())
-    for today, is_late in (("2027-01-01", False), ("2027-01-31", False), ("2027-02-02", True)):
-        assert ("holds 0 rows" in alerts(rows, recent="1mo", as_of=today)) == is_late
+@pytest.mark.parametrize("key", ["month_start", "month_end"])
+@pytest.mark.parametrize("last", [date(2026, 12, 31), date(2027, 1, 31), date(2027, 2, 28)])
+def test_monthly_states_are_due_when_the_month_is_over(key, last):
+    rows = daily(1, 420).filter(pl.col("date") <= last)
+    rows = rows.with_columns(getattr(pl.col("date").dt, key)())
+    due = (last + timedelta(33)).replace(day=1)
+    for today in (last + timedelta(1), due - timedelta(2), due - timedelta(1), due):
+        assert ("holds 0 rows" in alerts(rows, recent="1mo", as_of=today)) == (today == due)
 
 
 def test_today_includes_its_hours():
@@ -117,6 +121,29 @@ def test_the_latest_window_with_its_actuals_is_tested(late, labelled):
     errors = rows.filter(DAY.is_between(84 - late, 90 - late)).select((PRED - Y).abs().mean())
     assert table["value"][-1] == close_to(errors.item())
     assert "is worse" in alerts(worse(rows, 84 - late <= DAY))
+
+
+@pytest.mark.parametrize(("others_late", "their_end"), [(0, 90), (2, 83)])
+def test_late_actuals_of_one_segment_do_not_hold_back_the_others(others_late, their_end):
+    is_late = pl.when(G == 0).then(69).otherwise(90 - others_late) < DAY
+    table = drift(rows := without(ROWS, "y", is_late))
+    assert table["window_end"].to_list() == [day(71), *[day(their_end)] * 3, day(71)]
+    assert (table["window_end"] - table["window_start"]).eq(timedelta(6)).all()
+    errors = rows.filter(G == 1, DAY.is_between(their_end - 6, their_end))
+    assert table["value"][1] == close_to(errors.select((PRED - Y).abs().mean()).item())
+    assert table["alert"].count() == 0
+    faulty = without(worse(ROWS, (G == 1) & (DAY > 76)), "y", is_late)
+    assert drift(faulty).drop_nulls("alert")["g"].to_list() == [1]
+
+
+@pytest.mark.parametrize("column", ["y", "pred"])
+def test_rows_that_no_longer_count_never_become_usual(column):
+    rows = without(daily(4, 181), column, (G == 0) & (DAY > 80))
+    assert "25% of the volume could not be tested (every recent row lacks" in alerts(rows)
+
+
+def test_a_segment_that_never_has_actuals_is_not_expected_to():
+    assert alerts(without(ROWS, "y", G == 0)) == ""
 
 
 def test_actuals_that_are_too_late():
@@ -186,6 +213,6 @@ def test_the_exit_status_follows_the_alerts(tmp_path, capsys):
     assert main([*words, f"--as-of={day(91)}", "--plot", str(tmp_path / "a.svg")]) == 0
     assert main([*words, "--lag=2d", "--metrics", "mae", "r2"]) == 1
     assert capsys.readouterr().err == (
-        f"regmetrics: drift: pred in all rows: the latest window with its actuals ends at "
+        f"regmetrics: drift: pred in all rows: the latest window that can be scored ends at "
         f"{day(85)}, which is past the lag\n"
     )

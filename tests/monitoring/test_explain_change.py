@@ -23,7 +23,9 @@ def explained(before, after, metric="mae"):
     ]
     frame = pl.DataFrame(rows, ["g", "day", "y", "p"], orient="row")
     state = rm.accumulate(frame, "y", "p", by=["g", "day"], metrics=metric)
-    return rm.explain_change(state, "day", recent=1)
+    table = rm.explain_change(state, "day", recent=1)
+    assert table["window_start", "window_end"].unique().rows() == [(1, 1)]
+    return table.drop("metric", "window_start", "window_end")
 
 
 def test_errors_that_change_are_within():

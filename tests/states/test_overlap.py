@@ -94,3 +94,19 @@ def test_the_flag(capsys):
     assert main(words) == 2
     assert main([*words, "--overlap=replace"]) == 0
     assert capsys.readouterr().out.split()[1] == "8,0,2.0"
+
+
+def test_a_key_of_another_type_names_its_file(tmp_path):
+    for name, key in {"good": date(2026, 1, 1), "bad": "0000-00-00"}.items():
+        state = rm.accumulate(pl.DataFrame({"y": 1, "p": 2, "date": key}), "y", "p", by="date")
+        state.write_parquet(tmp_path / f"{name}.parquet")
+    with pytest.raises(ValueError, match=r"text in .*bad.parquet, Date in .*good.parquet"):
+        rm.merge(tmp_path)
+
+
+@pytest.mark.parametrize("overlap", ["error", "replace"])
+def test_rows_without_a_time_add(tmp_path, overlap):
+    for day in (1, 2):
+        rows = pl.DataFrame({"y": 1, "p": 2, "date": [date(2026, 1, day), *[None] * (3 - day)]})
+        rm.accumulate(rows, "y", "p", by="date").write_parquet(tmp_path / f"{day}.parquet")
+    assert rm.finalize(tmp_path, overlap=overlap)["count"].to_list() == [1, 1, 3]
