@@ -118,7 +118,7 @@ class OpenFile:
         text, options, spool = self._content, self._options, self._spool
         if self.format == "xlsx":
             text = spool.keep(self.name, sheet_as_csv(text, wanted, options.sheet))
-            options = dataclasses.replace(options, separator=",", quote='"')
+            options = dataclasses.replace(options, separator="\t", quote='"')
         elif options.encoding:
             text = spool.keep(self.name, content.as_utf8(text, options.encoding))
         start = text.read(0, content.SAMPLE_BYTES)

@@ -44,6 +44,13 @@ def test_the_decimal_mark_is_for_text_cells_only():
     assert mae(rm.scan("a.xlsx", decimal=",")) == [(2, 0, 1.867)]
 
 
+def test_a_point_in_a_text_cell_may_part_thousands():
+    workbook([("y", "p"), ("1.234", 1200), (950, 900)])
+    with pytest.raises(ValueError, match="may part decimals or thousands"):
+        mae("a.xlsx")
+    assert mae(rm.scan("a.xlsx", decimal=",")) == [(2, 0, 42)]
+
+
 def test_dates_and_times():
     rows = [(date(2026, 1, 2), datetime(2026, 1, 2, hour)) for hour in (0, 9)]
     assert rm.scan(workbook([("day", "time"), *rows])).collect().rows() == rows

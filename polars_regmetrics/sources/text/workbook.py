@@ -1,4 +1,4 @@
-"""A workbook's sheet as CSV."""
+"""A workbook's sheet as text with tabs. Commas would suggest that 1.234 has a decimal point."""
 
 import csv
 import datetime
@@ -43,7 +43,7 @@ def sheet_as_csv(content: Content, wanted: Wanted, sheet: str | None) -> Iterato
             rows = _rows(_chosen(book, name, wanted, sheet), archive)
             size = 0
             while some := list(itertools.islice(rows, 100)):
-                csv.writer(text := io.StringIO()).writerows(some)
+                csv.writer(text := io.StringIO(), delimiter="\t").writerows(some)
                 check_expansion(name, content.size, size := size + text.tell())
                 yield text.getvalue().encode()
     except (zipfile.BadZipFile, KeyError, SyntaxError) as error:
